@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* aarch64: a site is one NOP or one B. */
+#ifndef JUMPLABEL_ARCH_AARCH64_H
+#define JUMPLABEL_ARCH_AARCH64_H
+
+#define JUMP_LABEL_ARCH_AARCH64_
+
+#define JUMP_LABEL_ARCH_BEFORE_ ""
+#define JUMP_LABEL_ARCH_AFTER_ ""
+#define JUMP_LABEL_ARCH_NOP_ "nop\n"
+#define JUMP_LABEL_ARCH_JUMP_(label) "b " label "\n"
+
+#ifdef __clang__
+#define JUMP_LABEL_ARCH_KEY_CONSTRAINT_ "i"
+#else
+#define JUMP_LABEL_ARCH_KEY_CONSTRAINT_ "S"
+#endif
+#define JUMP_LABEL_ARCH_KEY_OPERAND_ "%0"
+
+#endif

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* The Unix socket that jumplabelctl(1) talks to. See jump_label_control_start(3). */
+#ifndef JUMPLABEL_CONTROL_H
+#define JUMPLABEL_CONTROL_H
+
+#include <jumplabel/flag.h>
+
+JUMP_LABEL_BEGIN_
+
+JUMP_LABEL_API_ int jump_label_control_start(const char *socket_path);
+
+/* Also removes the socket. The rules that came through it stay in force. */
+JUMP_LABEL_API_ int jump_label_control_stop(void);
+
+JUMP_LABEL_END_
+
+#endif

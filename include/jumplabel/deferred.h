@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Rate-limited release, for a key that is taken and dropped all the time.
+ *
+ *	DEFINE_STATIC_KEY_DEFERRED_FALSE(stamping, 1000);
+ *
+ *	if (static_branch_unlikely(&stamping.key))
+ *		stamp();
+ *
+ *	static_branch_deferred_inc(&stamping);
+ *	static_branch_slow_dec_deferred(&stamping);
+ *
+ * The last reference is held for the timeout. If the key is taken again by then, nothing is
+ * patched at all. See static_branch_slow_dec_deferred(3).
+ */
+#ifndef JUMPLABEL_DEFERRED_H
+#define JUMPLABEL_DEFERRED_H
+
+#include <jumplabel/loop.h>
+#include <jumplabel/static_key.h>
+
+JUMP_LABEL_BEGIN_
+
+struct jump_label_release {
+	uint64_t timeout_ms;
+
+	/* The rest is the library's, and starts as zeros. */
+	uint64_t deadline;
+	struct static_key *key;
+	struct jump_label_release *next;
+};
+
+struct static_key_deferred {
+	struct static_key key;
+	struct jump_label_release release;
+};
+
+struct static_key_true_deferred {
+	struct static_key_true key;
+	struct jump_label_release release;
+};
+
+struct static_key_false_deferred {
+	struct static_key_false key;
+	struct jump_label_release release;
+};
+
+#define JUMP_LABEL_RELEASE_INIT(timeout_ms) { (timeout_ms), 0, JUMP_LABEL_NULL_, JUMP_LABEL_NULL_ }
+
+#define DEFINE_STATIC_KEY_DEFERRED_TRUE(name, timeout_ms)              \
+	struct static_key_true_deferred name = { STATIC_KEY_TRUE_INIT, \
+						 JUMP_LABEL_RELEASE_INIT(timeout_ms) }
+#define DEFINE_STATIC_KEY_DEFERRED_FALSE(name, timeout_ms)               \
+	struct static_key_false_deferred name = { STATIC_KEY_FALSE_INIT, \
+						  JUMP_LABEL_RELEASE_INIT(timeout_ms) }
+
+/* These take a pointer to any of the three deferred types. */
+#define static_branch_deferred_inc(x) static_branch_inc(&(x)->key)
+#define static_branch_slow_dec_deferred(x) \
+	jump_label_keep_frame_(jump_label_release_later(JUMP_LABEL_KEY_(&(x)->key), &(x)->release))
+#define static_key_slow_dec_deferred static_branch_slow_dec_deferred
+#define static_key_deferred_flush(x) \
+	jump_label_keep_frame_(jump_label_release_now(JUMP_LABEL_KEY_(&(x)->key), &(x)->release))
+#define jump_label_rate_limit_ms(x, ms) jump_label_release_set_timeout(&(x)->release, ms)
+
+/* What those macros call. */
+JUMP_LABEL_API_ bool jump_label_release_later(struct static_key *key,
+					      struct jump_label_release *release);
+JUMP_LABEL_API_ bool jump_label_release_now(struct static_key *key,
+					    struct jump_label_release *release);
+JUMP_LABEL_API_ int jump_label_release_set_timeout(struct jump_label_release *release,
+						   uint64_t timeout_ms);
+
+JUMP_LABEL_END_
+
+#endif

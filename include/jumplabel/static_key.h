@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Static keys: branches that cost one NOP while they are dormant.
+ *
+ *	DEFINE_STATIC_KEY_FALSE(trace);
+ *
+ *	if (static_branch_unlikely(&trace))
+ *		record_event();
+ *
+ *	static_branch_enable(&trace);
+ *
+ * Testing a key loads nothing. Changing it rewrites every site that tests it, in all modules and
+ * under running threads, which takes microseconds: test often, and change seldom.
+ *
+ * The branch macro picks the side that falls through. The key's type only picks its initial state.
+ *
+ *			static_branch_likely	static_branch_unlikely
+ *	enabled		NOP			jump to the true side
+ *	disabled	jump to the false side	NOP
+ *
+ * See static_branch_likely(3) and static_branch_enable(3).
+ */
+#ifndef JUMPLABEL_STATIC_KEY_H
+#define JUMPLABEL_STATIC_KEY_H
+
+#include <stdbool.h>
+
+#include <jumplabel/abi.h>
+#include <jumplabel/branch.h>
+
+/* Keys */
+
+struct static_key_true {
+#ifdef __cplusplus
+	/* This fills arrays, for which C++ has no range initialiser. */
+	struct static_key key = JUMP_LABEL_KEY_INIT_(1, 0);
+#else
+	struct static_key key;
+#endif
+};
+
+struct static_key_false {
+	struct static_key key;
+};
+
+#define STATIC_KEY_INIT_TRUE JUMP_LABEL_KEY_INIT_(1, 0)
+#define STATIC_KEY_INIT_FALSE JUMP_LABEL_KEY_INIT_(0, 0)
+#define STATIC_KEY_TRUE_INIT { STATIC_KEY_INIT_TRUE }
+#define STATIC_KEY_FALSE_INIT { STATIC_KEY_INIT_FALSE }
+
+#define DEFINE_STATIC_KEY_TRUE(name) struct static_key_true name = STATIC_KEY_TRUE_INIT
+#define DEFINE_STATIC_KEY_FALSE(name) struct static_key_false name = STATIC_KEY_FALSE_INIT
+#define DECLARE_STATIC_KEY_TRUE(name) extern struct static_key_true name
+#define DECLARE_STATIC_KEY_FALSE(name) extern struct static_key_false name
+
+/* These refuse changes after jump_label_seal(). */
+#define DEFINE_STATIC_KEY_TRUE_RO(name) \
+	struct static_key_true name = { JUMP_LABEL_KEY_INIT_(1, JUMP_LABEL_KEY_RO_) }
+#define DEFINE_STATIC_KEY_FALSE_RO(name) \
+	struct static_key_false name = { JUMP_LABEL_KEY_INIT_(0, JUMP_LABEL_KEY_RO_) }
+
+#define DEFINE_STATIC_KEY_ARRAY_TRUE(name, count) \
+	struct static_key_true name[count] = JUMP_LABEL_ALL_TRUE_(count)
+#define DEFINE_STATIC_KEY_ARRAY_FALSE(name, count) \
+	struct static_key_false name[count] = { STATIC_KEY_FALSE_INIT }
+
+/* Branches. The key's address must be a constant. */
+
+#define static_branch_likely(x) JUMP_LABEL_BRANCH_(x, JUMP_LABEL_INITIAL_(x), 1)
+#define static_branch_unlikely(x) JUMP_LABEL_BRANCH_(x, JUMP_LABEL_INITIAL_(x), 0)
+#define static_branch_maybe(likely, x) JUMP_LABEL_BRANCH_(x, JUMP_LABEL_INITIAL_(x), !!(likely))
+
+/* The older forms, for a bare struct static_key. */
+#define static_key_true(x) JUMP_LABEL_BRANCH_(x, JUMP_LABEL_ASSUMED_(x, 1), 1)
+#define static_key_false(x) JUMP_LABEL_BRANCH_(x, JUMP_LABEL_ASSUMED_(x, 0), 0)
+
+/* State: plain loads, from a key of any of the three types. */
+
+#define static_key_enabled(x) jump_label_load_enabled_(JUMP_LABEL_CONST_KEY_(x))
+#define static_key_count(x) jump_label_load_count_(JUMP_LABEL_CONST_KEY_(x))
+
+/* Changes. Each returns true, or logs one line, sets errno and returns false. */
+
+JUMP_LABEL_BEGIN_
+JUMP_LABEL_API_ bool static_key_enable(struct static_key *key);
+JUMP_LABEL_API_ bool static_key_disable(struct static_key *key);
+JUMP_LABEL_API_ bool static_key_slow_inc(struct static_key *key);
+JUMP_LABEL_API_ bool static_key_slow_dec(struct static_key *key);
+JUMP_LABEL_END_
+
+#define static_branch_enable(x) jump_label_keep_frame_(static_key_enable(JUMP_LABEL_KEY_(x)))
+#define static_branch_disable(x) jump_label_keep_frame_(static_key_disable(JUMP_LABEL_KEY_(x)))
+#define static_branch_inc(x) jump_label_keep_frame_(static_key_slow_inc(JUMP_LABEL_KEY_(x)))
+#define static_branch_dec(x) jump_label_keep_frame_(static_key_slow_dec(JUMP_LABEL_KEY_(x)))
+
+/* For ported code. The kernel's membarrier takes the CPU hotplug lock itself. */
+#define static_key_enable_cpuslocked static_key_enable
+#define static_key_disable_cpuslocked static_key_disable
+#define static_key_slow_inc_cpuslocked static_key_slow_inc
+#define static_key_slow_dec_cpuslocked static_key_slow_dec
+#define static_branch_enable_cpuslocked static_branch_enable
+#define static_branch_disable_cpuslocked static_branch_disable
+#define static_branch_inc_cpuslocked static_branch_inc
+#define static_branch_dec_cpuslocked static_branch_dec
+
+#include <jumplabel/key_types.h>
+
+#endif
