@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a port provides. docs/porting.md explains how to add one.
+ *
+ * A site is a head, which one store replaces, and then a tail. Where the head is the whole
+ * instruction there is no tail, and so no guard and no trap.
+ */
+#ifndef JL_ARCH_ARCH_H
+#define JL_ARCH_ARCH_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <jumplabel/arch/select.h>
+
+#include "os/image.h"
+
+enum {
+	JL_SITE_MAX = 8
+};
+
+/* What a site holds. The first two are also what a compiled entry says of its site. */
+enum jl_form {
+	JL_FORM_NOP,
+	JL_FORM_JUMP,
+	JL_FORM_HOT, /* falls through, and differs from the jump in its head alone */
+	JL_FORM_TORN /* can be executed, but a failed change left it somewhere between two forms */
+};
+
+struct jl_arch {
+	unsigned char site_size; /* 0 without a port */
+	unsigned char head_size;
+	unsigned char alignment;
+	unsigned char trapless_guard; /* a head that makes any tail harmless */
+	unsigned char trap_guard;     /* a head that raises SIGTRAP */
+	bool mem_writer;	      /* whether a head can be written by a copy in the kernel */
+	const char *unwind_name;      /* the CPU's name within libunwind's symbols, or NULL */
+};
+
+extern const struct jl_arch jl_arch;
+
+/* Whether a jump at @code can lead to @target. */
+bool jl_arch_reaches(uintptr_t code, uintptr_t target);
+
+/* Fills site_size bytes. @form is not JL_FORM_TORN. */
+void jl_arch_encode(enum jl_form form, uintptr_t code, uintptr_t target, unsigned char *bytes);
+
+/* Any PROT_ flags beyond the usual three that the image's text must keep. */
+int jl_arch_text_protection(const struct jl_image *image);
+
+/* The program counter in a signal's context, which after a trap guard is just past it; or NULL. */
+uintptr_t *jl_arch_trap_pc(void *context);
+
+/* Attributes for the signal handler. qemu-x86_64 enters it with a misaligned stack. */
+#ifdef JUMP_LABEL_ARCH_X86_64_
+#define JL_ARCH_HANDLER __attribute__((force_align_arg_pointer))
+#else
+#define JL_ARCH_HANDLER
+#endif
+
+static inline bool jl_arch_has_tail(void)
+{
+	return jl_arch.site_size > jl_arch.head_size;
+}
+
+#endif

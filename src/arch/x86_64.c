@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ *	NOP	0f 1f 44 00 00		nopl 0(%rax,%rax)
+ *	jump	e9 <distance>		jmp target
+ *	hot	a9 <distance>		test $distance, %eax
+ */
+#include "arch/arch.h"
+
+#ifdef JUMP_LABEL_ARCH_X86_64_
+
+#include <string.h>
+#include <ucontext.h>
+
+enum {
+	SITE_SIZE = 5,
+	OPCODE_TEST_EAX = 0xa9,
+	OPCODE_INT3 = 0xcc,
+	OPCODE_JMP = 0xe9
+};
+
+const struct jl_arch jl_arch = {
+	.site_size = SITE_SIZE,
+	.head_size = 1,
+	.alignment = 1,
+	.trapless_guard = OPCODE_TEST_EAX,
+	.trap_guard = OPCODE_INT3,
+	.mem_writer = true,
+	.unwind_name = "x86_64",
+};
+
+bool jl_arch_reaches(uintptr_t code, uintptr_t target)
+{
+	intptr_t distance = (intptr_t)(target - code - SITE_SIZE);
+
+	return distance >= INT32_MIN && distance <= INT32_MAX;
+}
+
+void jl_arch_encode(enum jl_form form, uintptr_t code, uintptr_t target, unsigned char *bytes)
+{
+	static const unsigned char nop[SITE_SIZE] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
+	uint32_t distance = (uint32_t)(target - code - SITE_SIZE);
+
+	if (form == JL_FORM_NOP) {
+		memcpy(bytes, nop, sizeof(nop));
+		return;
+	}
+	bytes[0] = form == JL_FORM_JUMP ? OPCODE_JMP : OPCODE_TEST_EAX;
+	memcpy(bytes + 1, &distance, sizeof(distance));
+}
+
+int jl_arch_text_protection(const struct jl_image *image)
+{
+	(void)image;
+	return 0;
+}
+
+uintptr_t *jl_arch_trap_pc(void *context)
+{
+	return (uintptr_t *)&((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+}
+
+#endif

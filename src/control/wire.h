@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The control protocol, which jumplabelctl shares. A line is fields with tabs between them, and
+ * within a field a backslash escapes itself, tab and newline. A connection carries one request:
+ *
+ *	1 COMMAND ARGUMENT
+ *
+ * and one reply, which is either a table or an error:
+ *
+ *	columns NAME:TYPE...		error MESSAGE
+ *	row VALUE...
+ *	end
+ *
+ * An empty value is a missing one. docs/internals.md lists the types.
+ */
+#ifndef JL_CONTROL_WIRE_H
+#define JL_CONTROL_WIRE_H
+
+#include <stdio.h>
+
+#define JL_WIRE_VERSION "1"
+
+enum {
+	JL_REQUEST_MAX = 2 << 20
+};
+
+/* Writes text into the field under way. */
+void jl_wire_escape(FILE *out, const char *text);
+
+/* Begins another field. NULL makes an empty one. */
+void jl_wire_put(FILE *out, const char *text);
+
+/* Cuts the next field off a line that has no newline, in place. Returns NULL after the last. */
+char *jl_wire_take(char **line);
+
+#endif

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/* jumplabelctl is not linked with the library, which would apply JUMP_LABEL_FLAGS to it. */
+#ifndef JL_CTL_CTL_H
+#define JL_CTL_CTL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+/* The exit codes. With several sockets, the highest counts. */
+enum status {
+	STATUS_OK,
+	STATUS_REFUSED,
+	STATUS_USAGE,
+	STATUS_UNREACHABLE,
+	STATUS_TIMEOUT
+};
+
+enum {
+	MOST_COLUMNS = 32
+};
+
+struct column {
+	const char *name, *type;
+};
+
+/* One service's reply. All of its strings point into @text. */
+struct reply {
+	const char *socket;
+	pid_t pid;
+	char *text;
+	struct column columns[MOST_COLUMNS];
+	size_t column_count, row_count;
+	char **cells; /* row by row */
+};
+
+/* talk.c: sends a request to reply->socket and fills in pid and text. Says what goes wrong. */
+enum status talk(struct reply *reply, const char *request, double timeout_seconds);
+
+/* reply.c: cuts the text into a table. Says what goes wrong, and then leaves the table empty. */
+enum status parse_reply(struct reply *reply);
+
+/* text.c: whatever the bytes are, they stay text. */
+size_t write_for_terminal(FILE *out, const char *text); /* returns its width; @out may be NULL */
+void write_for_json(const char *text);
+enum status complain(enum status status, const char *socket, const char *message);
+
+/* value.c */
+struct frame {
+	const char *module;
+	uintptr_t offset;
+	const char *function; /* or NULL */
+};
+
+/* Cuts the next frame off a value of type "stack". */
+bool take_frame(const struct reply *reply, char **stack, struct frame *frame);
+
+/* How a value is shown. The result lasts until the next call. */
+const char *show_value(const struct column *column, const char *value);
+
+/* table.c and json.c */
+void print_table(const struct reply *replies, size_t count);
+void print_json(const struct reply *replies, size_t count);
+
+#endif

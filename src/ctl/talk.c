@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: MIT */
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "ctl/ctl.h"
+#include "os/util.h"
+
+enum {
+	REPLY_MAX = 1 << 30
+};
+
+struct link {
+	int fd;
+	uint64_t deadline;
+};
+
+/* Gives the next blocking call the time that is left. Like the rest, returns 0 or -errno. */
+static int limit_wait(const struct link *link)
+{
+	uint64_t now = jl_clock_ns(CLOCK_MONOTONIC);
+
+	if (now >= link->deadline)
+		return -EAGAIN;
+
+	uint64_t left_us = (link->deadline - now) / 1000 + 1;
+	struct timeval left = { (time_t)(left_us / 1000000), (suseconds_t)(left_us % 1000000) };
+
+	if (setsockopt(link->fd, SOL_SOCKET, SO_SNDTIMEO, &left, sizeof(left)) ||
+	    setsockopt(link->fd, SOL_SOCKET, SO_RCVTIMEO, &left, sizeof(left)))
+		return -errno;
+	return 0;
+}
+
+static int connect_to(const struct link *link, struct reply *reply)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+	int err = limit_wait(link);
+
+	if (err)
+		return err;
+	if (!reply->socket[0] || strlen(reply->socket) >= sizeof(address.sun_path))
+		return reply->socket[0] ? -ENAMETOOLONG : -ENOENT;
+	memcpy(address.sun_path, reply->socket, strlen(reply->socket) + 1);
+	if (connect(link->fd, (struct sockaddr *)&address, sizeof(address)) ||
+	    getsockopt(link->fd, SOL_SOCKET, SO_PEERCRED, &peer, &size))
+		return -errno;
+	reply->pid = peer.pid;
+	return 0;
+}
+
+/* A service that hangs up early has left its reason to be read. */
+static int send_all(const struct link *link, const char *request)
+{
+	for (size_t left = strlen(request); left;) {
+		int err = limit_wait(link);
+		ssize_t size = err ? 0 : send(link->fd, request, left, MSG_NOSIGNAL);
+
+		if (err)
+			return err;
+		if (size < 0 && errno != EINTR)
+			return errno == EPIPE || errno == ECONNRESET ? 0 : -errno;
+		if (size > 0) {
+			request += size;
+			left -= (size_t)size;
+		}
+	}
+	return 0;
+}
+
+static int receive_all(const struct link *link, FILE *out)
+{
+	static char buffer[1 << 16];
+	int err;
+
+	while (!(err = limit_wait(link))) {
+		ssize_t size = recv(link->fd, buffer, sizeof(buffer), 0);
+
+		if (!size || (size < 0 && errno == ECONNRESET))
+			break;
+		if (size < 0 && errno != EINTR)
+			return -errno;
+		if (size > 0 &&
+		    (fwrite(buffer, (size_t)size, 1, out) != 1 || ftell(out) > REPLY_MAX))
+			return -EMSGSIZE;
+	}
+	return err;
+}
+
+static enum status explain(const char *socket, int error)
+{
+	char message[256];
+
+	if (error == EAGAIN || error == EINPROGRESS)
+		return complain(STATUS_TIMEOUT, socket,
+				"no reply in time; the service may yet carry the command out");
+	(void)snprintf(message, sizeof(message), "%s; %s", strerror(error),
+		       error == EACCES ? "run this as the service's user"
+				       : "check the path, and that the service is running");
+	return complain(STATUS_UNREACHABLE, socket, message);
+}
+
+enum status talk(struct reply *reply, const char *request, double timeout_seconds)
+{
+	struct link link = {
+		.fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0),
+		.deadline = jl_clock_ns(CLOCK_MONOTONIC) + (uint64_t)(timeout_seconds * 1e9),
+	};
+	size_t size;
+
+	if (link.fd < 0)
+		return explain(reply->socket, errno);
+
+	FILE *out = open_memstream(&reply->text, &size);
+	int err = out ? connect_to(&link, reply) : -ENOMEM;
+
+	if (!err)
+		err = send_all(&link, request);
+	if (!err)
+		err = receive_all(&link, out);
+	if (out && fclose(out) && !err)
+		err = -ENOMEM;
+	close(link.fd);
+	return err ? explain(reply->socket, -err) : STATUS_OK;
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* Tells the program of changes to its flags. These need the key lock. */
+#ifndef JL_FLAG_NOTIFY_H
+#define JL_FLAG_NOTIFY_H
+
+#include "key/txn.h"
+
+void jl_notify_flipped(struct jl_txn *txn, const struct static_key *key);
+
+/* The list of flags has changed, perhaps under a thread that is going through it. */
+void jl_notify_look_again(void);
+
+#endif

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A transaction holds the key lock, which guards every count, every site and all of patch/.
+ *
+ *	err = jl_txn_begin(&txn, NULL);
+ *	if (!err)
+ *		err = ...stage, then jl_txn_commit(&txn)...;
+ *	return jl_txn_end(&txn, err);
+ */
+#ifndef JL_KEY_TXN_H
+#define JL_KEY_TXN_H
+
+#include <jumplabel/history.h>
+
+#include "key/state.h"
+#include "os/lock.h"
+#include "os/report.h"
+
+/* For a public function that changes keys: its return address is where a recorded stack begins. */
+#define JL_ENTRY __attribute__((noinline))
+#define JL_CALLER __builtin_return_address(0)
+
+struct jl_origin {
+	enum jump_label_source source;
+	const void *caller;
+	const char *file;
+	pid_t peer_pid;
+	uid_t peer_uid;
+};
+
+struct jl_txn {
+	struct jl_report *report;
+	struct jl_origin origin;
+	struct static_key *staged, *last_staged;
+	bool locked;
+	struct jl_report own_report;
+};
+
+extern struct jl_lock jl_key_lock;
+
+/* Starts the library if need be, and fails if this thread can't take the key lock. */
+int jl_enter(struct jl_report *report);
+
+/* A caller that holds some other lock passes its own @report, and closes that later. */
+int jl_txn_begin(struct jl_txn *txn, struct jl_report *report);
+
+/* Follows every begin, even a failed one. Drops what is still staged, and returns @result. */
+int jl_txn_end(struct jl_txn *txn, int result);
+
+void jl_txn_set_count(struct jl_txn *txn, struct static_key *key, int count);
+
+/* Gives the flags in @mask the values in @flags. The commit works out JL_KEY_ON. */
+void jl_txn_set_flags(struct jl_txn *txn, struct static_key *key, unsigned mask, unsigned flags);
+
+/* Stages one operation, if the key's count allows it. */
+int jl_txn_change(struct jl_txn *txn, struct static_key *key, enum jump_label_op op);
+
+/* Patches the sites, and then publishes the keys; or fails, and publishes none. */
+int jl_txn_commit(struct jl_txn *txn);
+
+/* For a module's arrival, which can't be refused: publishes anyway, and leaves repairs for later.
+ */
+int jl_txn_force(struct jl_txn *txn);
+
+void jl_txn_discard(struct jl_txn *txn);
+
+/* Turns 0 or -errno into the result and errno of a call with a kernel name. */
+bool jl_kernel_result(int err);
+
+#endif

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+#include "os/text.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "os/mem.h"
+#include "os/meter.h"
+
+/* Valgrind would go on running its translation of the old code. */
+#if __has_include(<valgrind/valgrind.h>)
+#include <valgrind/valgrind.h>
+#else
+#define VALGRIND_DISCARD_TRANSLATIONS(start, size) ((void)0)
+#endif
+
+/* No real page is smaller, so a span that skips no such page skips no real one. */
+enum {
+	SMALLEST_PAGE = 4096
+};
+
+/* The span on its way to the mem file. */
+static unsigned char span[16 * SMALLEST_PAGE];
+
+int jl_text_protect(uintptr_t start, uintptr_t end, int protection)
+{
+	int err = jl_meter_call(JUMP_LABEL_CALL_MPROTECT);
+
+	start -= start % getauxval(AT_PAGESZ);
+	if (!err && mprotect((void *)start, end - start, protection))
+		err = -errno;
+	return err;
+}
+
+/* A sanitizer has no writable shadow for text. */
+__attribute__((no_sanitize("address", "thread"))) static void
+store(uintptr_t address, const unsigned char *bytes, size_t size)
+{
+	typedef uint32_t __attribute__((aligned(1))) loose_word;
+	uint32_t word;
+
+	if (size != sizeof(word)) {
+		for (size_t i = 0; i < size; i++)
+			((volatile unsigned char *)address)[i] = bytes[i];
+		return;
+	}
+	memcpy(&word, bytes, sizeof(word));
+	if (address % sizeof(word))
+		*(volatile loose_word *)address = word;
+	else
+		*(volatile uint32_t *)address = word;
+}
+
+static void finish_span(struct jl_pass *pass)
+{
+	size_t size = pass->end - pass->start;
+
+	if (!size)
+		return;
+	if (pass->through_mem)
+		pass->err = jl_mem_write(pass->start, span, size);
+	__builtin___clear_cache((char *)pass->start, (char *)pass->end);
+	VALGRIND_DISCARD_TRANSLATIONS(pass->start, size);
+	pass->start = pass->end = 0;
+}
+
+/* A span covers no page without a site: that one might be unmapped, and would be copied. */
+static bool extends_span(const struct jl_pass *pass, uintptr_t address, size_t size)
+{
+	return pass->end && address / SMALLEST_PAGE <= (pass->end - 1) / SMALLEST_PAGE + 1 &&
+	       address + size - pass->start <= sizeof(span);
+}
+
+static void begin_span(struct jl_pass *pass, uintptr_t address)
+{
+	finish_span(pass);
+	if (!pass->err)
+		pass->err = jl_meter_call(JUMP_LABEL_CALL_WRITE);
+	if (pass->err)
+		return;
+	pass->start = pass->end = address;
+	/* What the program wrote before the change comes before the new instructions. */
+	__atomic_thread_fence(__ATOMIC_RELEASE);
+}
+
+void jl_pass_put(struct jl_pass *pass, uintptr_t address, const unsigned char *bytes, size_t size)
+{
+	if (!extends_span(pass, address, size))
+		begin_span(pass, address);
+	if (pass->err)
+		return;
+	if (pass->through_mem) {
+		/* The bytes between sites are read afresh: a debugger may have changed them. */
+		memcpy(span + (pass->end - pass->start), (void *)pass->end, address - pass->end);
+		memcpy(span + (address - pass->start), bytes, size);
+	} else {
+		store(address, bytes, size);
+	}
+	pass->end = address + size;
+}
+
+int jl_pass_finish(struct jl_pass *pass)
+{
+	finish_span(pass);
+	return pass->err;
+}

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: MIT */
+#include "patch/engine.h"
+
+#include <errno.h>
+
+#include "os/sync.h"
+#include "patch/phases.h"
+#include "patch/trap.h"
+#include "patch/writer.h"
+
+static const struct {
+	bool traps;
+	size_t capacity;
+} modes[] = {
+	[JUMP_LABEL_MODE_TRAPLESS] = { false, SIZE_MAX },
+	[JUMP_LABEL_MODE_BATCH] = { true, SIZE_MAX },
+	[JUMP_LABEL_MODE_SINGLE] = { true, 1 },
+};
+
+static _Atomic(enum jump_label_mode) current_mode = JUMP_LABEL_MODE_TRAPLESS;
+static size_t capacity_override;
+
+static bool uses_traps(enum jump_label_mode mode)
+{
+	return modes[mode].traps && jl_arch_has_tail();
+}
+
+int jl_engine_set_mode(struct jl_report *report, enum jump_label_mode mode)
+{
+	if ((size_t)mode >= JL_COUNT(modes))
+		return jl_fail(report, EINVAL,
+			       "unknown mode %d; pass one of the JUMP_LABEL_MODE_ values",
+			       (int)mode);
+
+	int err = uses_traps(mode) ? jl_trap_install(report) : 0;
+
+	if (!err)
+		current_mode = mode;
+	return err;
+}
+
+enum jump_label_mode jl_engine_mode(void)
+{
+	return current_mode;
+}
+
+void jl_engine_set_capacity(size_t sites)
+{
+	capacity_override = sites;
+}
+
+static int check_guard(struct jl_report *report)
+{
+	return uses_traps(current_mode) ? jl_trap_check(report) : 0;
+}
+
+int jl_engine_probe(struct jl_report *report, bool every_site)
+{
+	if (!jl_arch.site_size)
+		return 0;
+
+	int err = jl_sync_register(report);
+
+	if (!err)
+		err = check_guard(report);
+	return err ? err : jl_writer_probe(report, every_site);
+}
+
+/* All sites were checked before the first is written, so a full queue is a slice of them. */
+static int run_slices(struct jl_report *report, struct jump_label_batch rest)
+{
+	size_t capacity = capacity_override ? capacity_override : modes[current_mode].capacity;
+	unsigned char guard =
+		uses_traps(current_mode) ? jl_arch.trap_guard : jl_arch.trapless_guard;
+	int err = 0;
+
+	while (!err && rest.count) {
+		struct jump_label_batch slice = { rest.sites, JL_MIN(rest.count, capacity) };
+
+		err = jl_phases_run(report, slice, guard);
+		rest.sites += slice.count;
+		rest.count -= slice.count;
+	}
+	return err;
+}
+
+int jl_engine_apply(struct jl_report *report, struct jump_label_batch batch)
+{
+	if (!batch.count)
+		return 0;
+
+	int err = jl_sync_prepare(report);
+
+	if (!err)
+		err = check_guard(report);
+	if (!err)
+		err = jl_writer_open(report, batch);
+	if (err)
+		return err;
+	err = run_slices(report, batch);
+	jl_writer_close(report, batch);
+	return err;
+}

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Each mprotect interrupts the other cores, so nearby sites share one call. Only sites far apart
+ * get a call each, which spares the kernel a walk over the page tables between them.
+ *
+ * The kernel merges split mappings again only if the parts have the same history of being
+ * writable and written. So a text is opened as a whole the first time. Otherwise each scattered
+ * page would add two mappings for good.
+ */
+#include "patch/pages.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "os/text.h"
+#include "site/registry.h"
+
+enum {
+	LARGEST_GAP = 2 << 20
+};
+
+struct run {
+	struct jl_text *text;
+	uintptr_t start, end;
+};
+
+static bool any_left_open;
+
+/* Takes the sites that share one call off the front of @batch. */
+static struct run take_run(struct jump_label_batch *batch)
+{
+	struct jl_text *text = jl_registry_text_of(batch->sites[0]);
+	struct run run = { text, text->start, text->end };
+
+	if (text->was_opened)
+		run.start = run.end = jl_site_code(batch->sites[0]);
+	for (; batch->count; batch->sites++, batch->count--) {
+		uintptr_t code = jl_site_code(batch->sites[0]);
+
+		if (code >= text->end || code > run.end + LARGEST_GAP)
+			break;
+		if (text->was_opened)
+			run.end = code + jl_arch.site_size;
+	}
+	return run;
+}
+
+static int protect(struct run run, int extra)
+{
+	return jl_text_protect(run.start, run.end, run.text->protection | extra);
+}
+
+static void close_run(struct jl_report *report, struct run run)
+{
+	int err = protect(run, 0);
+
+	if (!err)
+		return;
+	jl_note(report,
+		"the text of %s is still writable: mprotect: %s; closing it is tried again now, "
+		"and at each change until it works",
+		jl_registry_find(run.start)->image.path, strerror(-err));
+	if (protect(run, 0))
+		run.text->left_open = any_left_open = true;
+}
+
+/* PROT_EXEC stays: other threads run this text, and it may hold this very function. */
+static int open_run(struct run run)
+{
+	int err = protect(run, PROT_WRITE);
+
+	/* The kernel works mapping by mapping, and may have run out of memory half way. */
+	if (err == -ENOMEM && protect(run, 0))
+		run.text->left_open = any_left_open = true;
+	return err;
+}
+
+int jl_pages_open(struct jl_report *report, struct jump_label_batch batch)
+{
+	for (struct jump_label_batch rest = batch; rest.count;) {
+		struct jump_label_batch opened = { batch.sites, batch.count - rest.count };
+		int err = open_run(take_run(&rest));
+
+		if (err) {
+			while (opened.count)
+				close_run(report, take_run(&opened));
+			return err;
+		}
+	}
+	return 0;
+}
+
+void jl_pages_close(struct jl_report *report, struct jump_label_batch batch)
+{
+	while (batch.count) {
+		struct run run = take_run(&batch);
+
+		close_run(report, run);
+		run.text->was_opened = true;
+	}
+}
+
+int jl_pages_open_text(struct jl_text *text)
+{
+	return open_run((struct run){ text, text->start, text->end });
+}
+
+void jl_pages_close_text(struct jl_report *report, struct jl_text *text)
+{
+	close_run(report, (struct run){ text, text->start, text->end });
+	text->was_opened = true;
+}
+
+void jl_pages_retry_close(void)
+{
+	if (!any_left_open)
+		return;
+	any_left_open = false;
+	jl_for_each_module(module) {
+		for (size_t i = 0; i < module->text_count; i++) {
+			struct jl_text *text = &module->texts[i];
+
+			if (text->left_open)
+				text->left_open =
+					jl_text_protect(text->start, text->end, text->protection);
+			any_left_open |= text->left_open;
+		}
+	}
+}

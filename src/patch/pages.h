@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* Opens text for writing with mprotect, and closes it again, in as few calls as is sensible. */
+#ifndef JL_PATCH_PAGES_H
+#define JL_PATCH_PAGES_H
+
+#include "patch/queue.h"
+
+/* Returns 0, or -errno with all pages closed again. */
+int jl_pages_open(struct jl_report *report, struct jump_label_batch batch);
+void jl_pages_close(struct jl_report *report, struct jump_label_batch batch);
+
+/* The same for one whole text. */
+int jl_pages_open_text(struct jl_text *text);
+void jl_pages_close_text(struct jl_report *report, struct jl_text *text);
+
+/* Tries again to close whatever a failure has left open. */
+void jl_pages_retry_close(void);
+
+#endif

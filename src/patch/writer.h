@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* Chooses between the two ways to write text. */
+#ifndef JL_PATCH_WRITER_H
+#define JL_PATCH_WRITER_H
+
+#include "os/text.h"
+#include "patch/queue.h"
+
+/* Choosing the mem file opens it and tries it. A failure keeps the previous choice. */
+int jl_writer_set(struct jl_report *report, enum jump_label_writer writer);
+
+/* Needs no lock. */
+enum jump_label_writer jl_writer_in_use(void);
+
+/* Makes the batch's sites writable. Only a success needs closing. */
+int jl_writer_open(struct jl_report *report, struct jump_label_batch batch);
+void jl_writer_close(struct jl_report *report, struct jump_label_batch batch);
+
+/* Between those two. */
+struct jl_pass jl_writer_begin_pass(void);
+
+/* Notes why a pass failed, and returns @err. */
+int jl_writer_explain(struct jl_report *report, int err);
+
+/* Proves that each module's text can be written, by rewriting it as it is: one site, or all. */
+int jl_writer_probe(struct jl_report *report, bool every_site);
+
+#endif

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/* One executable or shared object: its tables, checked, and its sites by key and by address. */
+#ifndef JL_SITE_MODULE_H
+#define JL_SITE_MODULE_H
+
+#include <stdatomic.h>
+
+#include "site/site.h"
+
+/* The part of an executable segment from its first site to its last, or else its first bytes. */
+struct jl_text {
+	uintptr_t start, end;
+	int protection;	 /* when closed */
+	bool was_opened; /* as a whole, and written to */
+	bool left_open;	 /* by an mprotect that failed */
+};
+
+struct jl_module {
+	_Atomic(struct jl_module *) next;
+	const struct jump_label_module *record;
+	struct jl_image image;
+
+	jl_site *table;
+	uint32_t *by_key; /* indexes into the table, by key and then by address */
+	size_t site_count;
+
+	/* Ascending, from first_site. A copy, so the trap handler never reads the module itself. */
+	uint32_t *offsets;
+	uintptr_t first_site;
+
+	const struct jump_label_flag_entry *flags;
+	size_t flag_count;
+
+	char refusal[128]; /* why nothing is written to this module, or "" */
+	bool permanent;	   /* it will never be unmapped */
+	bool stale;	   /* some site may disagree with its key */
+	bool sealed;
+
+	size_t text_count;
+	struct jl_text texts[];
+};
+
+/*
+ * Asks the loader, so no lock may be held. Returns NULL for want of memory. A module with a bad
+ * table is returned with its refusal set, and with no offsets, texts or flags.
+ */
+struct jl_module *jl_module_create(const struct jump_label_module *record,
+				   const struct jl_image *image);
+void jl_module_destroy(struct jl_module *module);
+
+static inline jl_site *jl_module_site(const struct jl_module *module, size_t position)
+{
+	return &module->table[module->by_key[position]];
+}
+
+/* Positions in by_key. */
+struct jl_range {
+	size_t first, end;
+};
+
+struct jl_range jl_module_sites_of(const struct jl_module *module, const struct static_key *key);
+
+/* Whether a site begins anywhere from @low to @high, inclusive. Async-signal-safe. */
+bool jl_module_has_site(const struct jl_module *module, uintptr_t low, uintptr_t high);
+
+void jl_module_describe(const struct jl_module *module, const jl_site *site,
+			struct jump_label_site *description);
+
+#endif

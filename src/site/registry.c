@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The trap handler reads this list with no lock, so a module may be freed only when no reader can
+ * be in it. A reader counts itself in before it loads the head, and a remover unlinks before it
+ * looks at the count. All of these accesses are sequentially consistent: either the remover sees
+ * the reader and waits, or the reader never sees the module.
+ *
+ * Readers that come later join the other of two counts, so a stream of them can't keep the
+ * remover waiting.
+ */
+#include "site/registry.h"
+
+#include <time.h>
+
+static _Atomic(struct jl_module *) head;
+static atomic_uint readers[2];
+static atomic_uint epoch;
+
+struct jl_module *jl_registry_first(void)
+{
+	return head;
+}
+
+void jl_registry_add(struct jl_module *module)
+{
+	_Atomic(struct jl_module *) *link = &head;
+	struct jl_module *next;
+
+	while ((next = *link) && (uintptr_t)next->record < (uintptr_t)module->record)
+		link = &next->next;
+	module->next = next;
+	*link = module;
+}
+
+/* Both counts are drained, since a reader may have read the epoch long before it counted in. */
+static void wait_for_readers(void)
+{
+	for (int round = 0; round < 2; round++) {
+		unsigned old = epoch++ % 2;
+
+		/* Sleep: a yield would never let a reader of lower priority finish. */
+		while (readers[old])
+			nanosleep(&(struct timespec){ .tv_nsec = 10000 }, NULL);
+	}
+}
+
+void jl_registry_remove(struct jl_module *module)
+{
+	_Atomic(struct jl_module *) *link = &head;
+	struct jl_module *next;
+
+	while ((next = *link) != module)
+		link = &next->next;
+	*link = atomic_load(&module->next);
+	wait_for_readers();
+}
+
+bool jl_registry_has_site(uintptr_t low, uintptr_t high)
+{
+	unsigned mine = epoch % 2;
+	bool found = false;
+
+	readers[mine]++;
+	for (struct jl_module *module = head; module && !found; module = module->next)
+		found = jl_module_has_site(module, low, high);
+	readers[mine]--;
+	return found;
+}
+
+void jl_registry_after_fork(void)
+{
+	readers[0] = 0;
+	readers[1] = 0;
+}
+
+struct jl_module *jl_registry_find(uintptr_t address)
+{
+	jl_for_each_module(module)
+		if (jl_image_segment(&module->image, address, 1))
+			return module;
+	return NULL;
+}
+
+struct jl_text *jl_registry_text_of(const jl_site *site)
+{
+	uintptr_t code = jl_site_code(site);
+
+	jl_for_each_module(module)
+		for (size_t i = 0; i < module->text_count; i++)
+			if (code >= module->texts[i].start && code < module->texts[i].end)
+				return &module->texts[i];
+	return NULL;
+}
+
+size_t jl_registry_site_count(void)
+{
+	size_t count = 0;
+
+	jl_for_each_module(module)
+		count += module->site_count;
+	return count;
+}
+
+size_t jl_registry_sites_of(const struct static_key *key)
+{
+	size_t count = 0;
+
+	jl_for_each_module(module) {
+		struct jl_range range = jl_module_sites_of(module, key);
+
+		count += range.end - range.first;
+	}
+	return count;
+}

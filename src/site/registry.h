@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* The modules that are loaded, in order of address. All but one function need the key lock. */
+#ifndef JL_SITE_REGISTRY_H
+#define JL_SITE_REGISTRY_H
+
+#include "site/module.h"
+
+struct jl_module *jl_registry_first(void);
+
+#define jl_for_each_module(module) \
+	for (struct jl_module *module = jl_registry_first(); module; module = module->next)
+
+void jl_registry_add(struct jl_module *module);
+
+/* When it returns, no trap handler is looking at the module. */
+void jl_registry_remove(struct jl_module *module);
+
+/* The module whose image holds @address, or NULL. */
+struct jl_module *jl_registry_find(uintptr_t address);
+
+/* The text that holds a site. */
+struct jl_text *jl_registry_text_of(const jl_site *site);
+
+size_t jl_registry_site_count(void);
+size_t jl_registry_sites_of(const struct static_key *key);
+
+/* Whether a site begins anywhere from @low to @high, inclusive. Async-signal-safe; no lock. */
+bool jl_registry_has_site(uintptr_t low, uintptr_t high);
+
+void jl_registry_after_fork(void);
+
+#endif

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+/* Reads a module's record, and trusts no address in it until it has been checked. */
+#ifndef JL_SITE_TABLE_H
+#define JL_SITE_TABLE_H
+
+#include "os/report.h"
+#include "site/module.h"
+
+/* Sets the module's table, site_count and flags, as far as they can be read, and any refusal. */
+void jl_table_read(struct jl_module *module);
+
+/* Sets the module's refusal, unless it has one. */
+JL_PRINTF(2) void jl_table_refuse(struct jl_module *module, const char *format, ...);
+
+#endif

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Save and restore. No table lists all keys: some have neither a site nor a name. So a save is a
+ * journal, which takes a key's state down just before the key first changes.
+ */
+#include <errno.h>
+#include <search.h>
+#include <stdlib.h>
+
+#include <jumplabel/testing.h>
+
+#include "flag/sources.h"
+#include "key/observer.h"
+#include "site/registry.h"
+
+struct saved_key {
+	struct static_key *key;
+	int count;
+	unsigned flags;
+	struct saved_key *next;
+};
+
+struct save {
+	struct saved_key *entries;
+	void *tree; /* of the same entries, by key */
+	struct jl_rules rules[JL_RANKS];
+	struct save *outer;
+};
+
+static struct save *innermost;
+
+static int by_key(const void *left, const void *right)
+{
+	const struct saved_key *a = left, *b = right;
+
+	return JL_ORDER((uintptr_t)a->key, (uintptr_t)b->key);
+}
+
+static bool take_down(struct save *save, struct static_key *key)
+{
+	struct saved_key wanted = { key, key->count, key->flags, save->entries };
+
+	/* A key on the heap or on a stack may be gone by the time of the restore. */
+	if (tfind(&wanted, &save->tree, by_key) || !jl_registry_find((uintptr_t)key))
+		return true;
+
+	struct saved_key *entry = malloc(sizeof(*entry));
+
+	if (!entry)
+		return false;
+	*entry = wanted;
+	if (!tsearch(entry, &save->tree, by_key)) {
+		free(entry);
+		return false;
+	}
+	save->entries = entry;
+	return true;
+}
+
+static int before_commit(struct jl_txn *txn)
+{
+	for (struct save *save = innermost; save; save = save->outer)
+		jl_for_each_staged(key, txn->staged)
+			if (!take_down(save, key))
+				return jl_fail(txn->report, ENOMEM,
+					       "%s: no memory to save it before the change",
+					       jl_key_label(key).text);
+	return 0;
+}
+
+/* Drops the entries of @module's keys, or all of them if it is NULL. */
+static void drop_entries(struct save *save, const struct jl_module *module)
+{
+	for (struct saved_key **link = &save->entries; *link;) {
+		struct saved_key *entry = *link;
+
+		if (module && !jl_image_segment(&module->image, (uintptr_t)entry->key, 1)) {
+			link = &entry->next;
+			continue;
+		}
+		*link = entry->next;
+		tdelete(entry, &save->tree, by_key);
+		free(entry);
+	}
+}
+
+static void depart(struct jl_txn *txn, const struct jl_module *module)
+{
+	(void)txn;
+	for (struct save *save = innermost; save; save = save->outer)
+		drop_entries(save, module);
+}
+
+static struct jl_observer observer = { .depart = depart, .before_commit = before_commit };
+
+static void pop(void)
+{
+	struct save *save = innermost;
+
+	innermost = save->outer;
+	drop_entries(save, NULL);
+	for (size_t rank = 0; rank < JL_RANKS; rank++)
+		jl_rules_free(&save->rules[rank]);
+	free(save);
+}
+
+static int push(struct jl_report *report)
+{
+	struct save *save = calloc(1, sizeof(*save));
+	int err = 0;
+
+	if (!save)
+		return jl_fail(report, ENOMEM, "no memory to save the keys");
+	save->outer = innermost;
+	innermost = save;
+	jl_observer_add(&observer);
+	for (unsigned rank = 0; !err && rank < JL_RANKS; rank++)
+		err = jl_rules_merge(report, "saved rules", &save->rules[rank],
+				     jl_sources_rules((enum jl_rank)rank), &(struct jl_rules){ 0 });
+	if (err)
+		pop();
+	return err;
+}
+
+int jump_label_test_save(void)
+{
+	struct jl_txn txn;
+	int err = jl_txn_begin(&txn, NULL);
+
+	return jl_txn_end(&txn, err ? err : push(txn.report));
+}
+
+static void swap_rules(struct save *save)
+{
+	for (unsigned rank = 0; rank < JL_RANKS; rank++)
+		jl_sources_swap((enum jl_rank)rank, &save->rules[rank]);
+}
+
+static int restore(struct jl_txn *txn, struct save *save)
+{
+	for (const struct saved_key *entry = save->entries; entry; entry = entry->next) {
+		jl_txn_set_count(txn, entry->key, entry->count);
+		jl_txn_set_flags(txn, entry->key, JL_KEY_HOT | JL_KEY_HELD, entry->flags);
+	}
+	swap_rules(save);
+	jl_sources_stage_all(txn);
+
+	int err = jl_txn_commit(txn);
+
+	if (err)
+		swap_rules(save);
+	else
+		pop();
+	return err;
+}
+
+int jump_label_test_restore(void)
+{
+	struct jl_txn txn;
+	int err = jl_txn_begin(&txn, NULL);
+
+	if (!err && !innermost)
+		err = jl_fail(txn.report, ENOENT,
+			      "nothing to restore; call jump_label_test_save first");
+	return jl_txn_end(&txn, err ? err : restore(&txn, innermost));
+}

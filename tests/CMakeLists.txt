@@ -1,0 +1,17 @@
+add_library(support STATIC support/sandbox.c support/sites.c support/workers.c)
+jump_label_own_target(support)
+target_include_directories(support PUBLIC support)
+target_link_libraries(support PUBLIC jumplabel Threads::Threads)
+
+add_library(harness STATIC support/harness.c)
+jump_label_own_target(harness)
+target_link_libraries(harness PUBLIC support)
+target_compile_definitions(harness PUBLIC IS_EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING_EMULATOR}>)
+if(CMAKE_CROSSCOMPILING)
+  target_include_directories(harness PUBLIC support/stand_in)
+else()
+  find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+  target_link_libraries(harness PUBLIC ${CMOCKA_LIBRARY})
+endif()
+
+add_subdirectory(unit)

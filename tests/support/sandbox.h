@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* The real ways in which a service is hardened. None can be undone. Each returns false if refused.
+ */
+#ifndef TEST_SANDBOX_H
+#define TEST_SANDBOX_H
+
+#include <stdbool.h>
+#include <sys/syscall.h>
+
+bool deny_call(int number, int error);
+
+/* Denies the call only when the bits in @mask of its argument number @index equal @value. */
+bool deny_call_if(int number, unsigned index, unsigned mask, unsigned value, int error);
+
+/* What MemoryDenyWriteExecute=yes does: with a filter on older kernels, and a prctl on newer. */
+bool deny_exec_by_filter(void);
+bool deny_exec_by_prctl(void);
+
+#endif

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/* Makes sites, and reads their bytes without the library's own encoder. */
+#ifndef TEST_SITES_H
+#define TEST_SITES_H
+
+#include <jumplabel/jump_label.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* clang-format off */
+#define TIMES1(x) x
+#define TIMES4(x) x x x x
+#define TIMES8(x) TIMES4(x) TIMES4(x)
+#define TIMES56(x) TIMES8(x x x x x x x)
+
+/* Defines a function with @count sites, which returns how many of them took the true side. */
+#define DEFINE_SITES(name, key, count) \
+	static __attribute__((noinline)) int name(void) \
+	{ \
+		volatile int taken = 0; \
+		TIMES##count(if (static_branch_unlikely(&(key))) taken = taken + 1;) \
+		return taken; \
+	}
+/* clang-format on */
+
+#if defined(__x86_64__)
+#define HAS_GUARDS 1
+#define SYNCS_PER_QUEUE 3
+#else
+#define HAS_GUARDS 0
+#define SYNCS_PER_QUEUE 1
+#endif
+
+static const enum jump_label_mode all_modes[] __attribute__((unused)) = {
+	JUMP_LABEL_MODE_TRAPLESS,
+	JUMP_LABEL_MODE_BATCH,
+	JUMP_LABEL_MODE_SINGLE,
+};
+
+static const enum jump_label_writer all_writers[] __attribute__((unused)) = {
+	JUMP_LABEL_WRITER_MPROTECT,
+#if HAS_GUARDS
+	JUMP_LABEL_WRITER_PROC_MEM,
+#endif
+};
+
+enum shape {
+	SHAPE_NOP,
+	SHAPE_JUMP, /* to the site's own target */
+	SHAPE_TEST, /* "test eax", with that jump's distance */
+	SHAPE_OTHER
+};
+
+enum shape shape_of(const struct jump_label_site *site);
+
+/* A key's sites, in order of address. Their strings are gone. */
+struct sites {
+	size_t count;
+	struct jump_label_site site[256];
+};
+
+struct sites sites_of(const void *key);
+bool all_sites_are(const void *key, enum shape shape);
+
+/* Writes to text as a debugger would, behind the library's back. */
+void poke(const void *address, unsigned char byte);
+
+#endif

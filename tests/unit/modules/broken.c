@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* A plugin with one good site, whose table is spoiled in the way that a macro picks. */
+#include "sites.h"
+
+DECLARE_STATIC_KEY_FALSE(host_key);
+DEFINE_SITES(run_host, host_key, 1)
+
+int plugin_run_host(void)
+{
+	return run_host();
+}
+
+/* clang-format off */
+#define ENTRY(code, target, key) \
+	__asm__(".text\n.balign 4\n1: .fill 4, 4, 0\n" \
+		".data\n.balign 8\n2: .fill 8, 4, 0\n" \
+		".section jump_label_sites_v1,\"aw\"\n" \
+		".balign 8\n.long " code " - ., " target " - .\n.quad " key "\n" \
+		".text\n")
+/* clang-format on */
+
+#if defined(BAD_SITE)
+ENTRY("2b", "1b", "host_key");
+#elif defined(BAD_TARGET)
+ENTRY("1b", "2b", "host_key");
+#elif defined(BAD_KEY)
+ENTRY("1b", "1b", "64");
+#elif defined(OVERLAP)
+ENTRY("1b", "1b + 8", "host_key\n.long 1b - ., 1b + 12 - .\n.quad host_key");
+#elif defined(FUTURE)
+static const struct jump_label_module from_the_future = { .format = JUMP_LABEL_FORMAT + 1 };
+
+__attribute__((constructor)) static void arrive(void)
+{
+	jump_label_module_arrive(&from_the_future);
+}
+
+__attribute__((destructor)) static void depart(void)
+{
+	jump_label_module_depart(&from_the_future);
+}
+#endif

@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: MIT */
+/* Fails each system call of a change in turn, and checks what is promised of a failure. */
+#include "harness.h"
+#include "sandbox.h"
+
+static DEFINE_STATIC_KEY_FALSE(key);
+static DEFINE_STATIC_KEY_FALSE(other);
+DEFINE_SITES(run_other, other, 1)
+
+/* Two sites here, and two so far away that they need their own mprotect and their own write. */
+#define DEFINE_PAIR(name, place)                                                       \
+	static __attribute__((noinline, section(".text.pairs." place))) int name(void) \
+	{                                                                              \
+		return static_branch_unlikely(&key) + static_branch_unlikely(&key);    \
+	}
+DEFINE_PAIR(run_near, "near")
+static __attribute__((used, section(".text.pairs.gap"))) void gap(void)
+{
+	__asm__(".skip 3 << 20");
+}
+DEFINE_PAIR(run_far, "far")
+
+static int run(void)
+{
+	return run_near() + run_far();
+}
+
+struct trial {
+	bool enable;
+	enum jump_label_call call;
+	unsigned nth;
+};
+
+static int late_failures, early_failures, failed_closes;
+
+static void expect_state(bool on)
+{
+	assert_int_equal(static_key_count(&key), on);
+	assert_int_equal(run(), on ? 4 : 0);
+	assert_ok(jump_label_verify());
+	assert_true(IS_EMULATED || count_mappings(" rwx") == 0);
+}
+
+static void check_failure(const struct trial *trial, uint64_t good_syncs)
+{
+	assert_int_equal(errno, ENOMEM);
+	assert_logged_once(strerror(ENOMEM));
+	assert_int_equal(static_key_count(&key), !trial->enable);
+	if (good_syncs) {
+		late_failures++;
+		assert_true(run() <= 4);
+		assert_fails(jump_label_verify(), EILSEQ, "the next change repairs it");
+		/* Any change does, even of another key and even if it alters no branch. */
+		assert_true(static_branch_disable(&other));
+	} else {
+		early_failures++;
+	}
+	expect_state(!trial->enable);
+}
+
+/* Returns false if the change makes fewer such calls. */
+static bool run_trial(const struct trial *trial)
+{
+	assert_true(trial->enable ? static_branch_disable(&key) : static_branch_enable(&key));
+	assert_ok(jump_label_test_fail(trial->call, trial->nth, ENOMEM));
+	cost();
+
+	bool changed = trial->enable ? static_branch_enable(&key) : static_branch_disable(&key);
+	bool struck = !jump_label_test_fail_pending(trial->call);
+
+	assert_ok(jump_label_test_fail(trial->call, 0, 0));
+	if (!changed) {
+		check_failure(trial, cost().syncs);
+		return true;
+	}
+	if (struck) {
+		assert_int_equal(trial->call, JUMP_LABEL_CALL_MPROTECT);
+		assert_logged_once("still writable");
+		failed_closes++;
+	}
+	expect_state(trial->enable);
+	return struck;
+}
+
+static void sweep_calls(void)
+{
+	for (int i = 0; i < 6; i++) {
+		struct trial trial = { i % 2, (enum jump_label_call)(i / 2), 1 };
+
+		while (run_trial(&trial))
+			trial.nth++;
+	}
+}
+
+static void sweep(bool hot)
+{
+	struct workers workers = { .pass = run, .sites = 4, .count = 1 };
+
+	assert_ok(jump_label_set_hot(&key.key, hot));
+	start_workers(&workers);
+	for (size_t writer = 0; writer < COUNT(all_writers); writer++) {
+		for (size_t mode = 0; mode < COUNT(all_modes); mode++) {
+			assert_ok(jump_label_set_writer(all_writers[writer]));
+			assert_ok(jump_label_set_mode(all_modes[mode]));
+			sweep_calls();
+		}
+	}
+	stop_workers(&workers); /* they only had to survive */
+	print_message("%d early failures, %d late ones, %d failed closes\n", early_failures,
+		      late_failures, failed_closes);
+	assert_true(early_failures && late_failures && failed_closes);
+}
+
+static void every_call_in_every_mode_with_each_writer(void)
+{
+	sweep(false);
+}
+
+static void every_call_of_a_hot_key(void)
+{
+	sweep(true);
+}
+
+static void a_repair_can_fail_and_be_repaired(void)
+{
+	needs_guards();
+	for (unsigned i = 0; i < 9; i++) {
+		assert_ok(jump_label_set_mode(all_modes[i % 2]));
+		assert_ok(jump_label_test_fail(JUMP_LABEL_CALL_SYNC, 2 + i % 2, EPERM));
+		assert_refused(static_branch_enable(&key), EPERM, "membarrier");
+		assert_ok(jump_label_test_fail(JUMP_LABEL_CALL_SYNC, 1 + i % 3, EPERM));
+		assert_refused(static_branch_enable(&key), EPERM, "membarrier");
+		assert_true(run() <= 4);
+		assert_true(static_branch_enable(&key));
+		expect_state(true);
+		assert_true(static_branch_disable(&key));
+	}
+}
+
+static void a_failed_repair_loses_no_other_count(void)
+{
+	needs_guards();
+	assert_true(static_branch_inc(&other));
+	assert_ok(jump_label_test_fail(JUMP_LABEL_CALL_SYNC, 2, EPERM));
+	assert_refused(static_branch_enable(&key), EPERM, "membarrier");
+	assert_true(deny_call(SYS_membarrier, EPERM));
+	assert_true(static_branch_inc(&other));
+	assert_logged_once("membarrier");
+	assert_int_equal(static_key_count(&other), 2);
+	assert_int_equal(run_other(), 1);
+	/* The torn key's own sites might jump, so this can't be promised. */
+	assert_refused(static_branch_disable(&key), EPERM, "membarrier");
+}
+
+static void fail_next_write(enum jump_label_phase phase, const struct jump_label_batch *batch,
+			    void *arg)
+{
+	(void)batch, (void)arg;
+	if (phase == JUMP_LABEL_PHASE_TAIL)
+		assert_true(deny_call(SYS_pwrite64, EPERM));
+}
+
+static void a_filter_that_arrives_in_mid_change_leaves_sites_executable(void)
+{
+	needs_guards();
+	assert_ok(jump_label_set_mode(JUMP_LABEL_MODE_BATCH));
+	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_PROC_MEM));
+	assert_ok(jump_label_test_on_phase(fail_next_write, NULL));
+	assert_refused(static_branch_enable(&key), EPERM, "pwrite");
+	assert_int_equal(run(), 0);
+	assert_int_equal(cost().traps, 4);
+	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_MPROTECT));
+	assert_true(static_branch_enable(&key));
+	expect_state(true);
+}
+
+static void *change_with_closing_denied(void *arg)
+{
+	assert_true(deny_call_if(SYS_mprotect, 2, 7, 5 /* read and execute */, EPERM));
+	assert_true(static_branch_enable(&other));
+	return arg;
+}
+
+static void pages_that_will_not_close_are_closed_by_a_later_change(void)
+{
+	pthread_t thread;
+
+	needs_real_kernel();
+	/* A filter binds only the thread that installs it. */
+	assert_ok(pthread_create(&thread, NULL, change_with_closing_denied, NULL));
+	pthread_join(thread, NULL);
+	assert_logged_once("still writable");
+	assert_int_equal(run_other(), 1);
+	assert_int_equal(count_mappings(" rwx"), 1);
+	assert_true(static_branch_inc(&other));
+	assert_int_equal(count_mappings(" rwx"), 0);
+}
+
+RUN_TESTS(TEST(every_call_in_every_mode_with_each_writer), TEST(every_call_of_a_hot_key),
+	  TEST(a_repair_can_fail_and_be_repaired), TEST(a_failed_repair_loses_no_other_count),
+	  TEST(a_filter_that_arrives_in_mid_change_leaves_sites_executable),
+	  TEST(pages_that_will_not_close_are_closed_by_a_later_change))

@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: MIT */
+/* Counts the library's allocations, and refuses them, by standing in front of glibc's malloc. */
+#include <dlfcn.h>
+#include <malloc.h>
+
+#include <jumplabel/flag.h>
+
+#include "harness.h"
+
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+void *__libc_malloc(size_t size);
+void *__libc_calloc(size_t count, size_t size);
+void *__libc_realloc(void *old, size_t size);
+
+static unsigned long allocations, refused_one;
+
+static bool refuses(void)
+{
+	if (++allocations != refused_one)
+		return false;
+	errno = ENOMEM;
+	return true;
+}
+
+void *malloc(size_t size)
+{
+	return refuses() ? NULL : __libc_malloc(size);
+}
+
+void *calloc(size_t count, size_t size)
+{
+	return refuses() ? NULL : __libc_calloc(count, size);
+}
+
+void *realloc(void *old, size_t size)
+{
+	return refuses() ? NULL : __libc_realloc(old, size);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static DEFINE_STATIC_KEY_FALSE(first);
+static DEFINE_STATIC_KEY_FALSE(second);
+DEFINE_STATIC_KEY_FALSE(host_key);
+JUMP_LABEL_FLAG(first, "first", "");
+JUMP_LABEL_FLAG(second, "second", "");
+DEFINE_SITES(run_first, first, 56)
+DEFINE_SITES(run_second, second, 56)
+DEFINE_SITES(run_first_again, first, 56)
+
+static void count_call(const char *name, bool enabled, void *calls)
+{
+	(void)name, (void)enabled;
+	++*(int *)calls;
+}
+
+static void after_init_a_change_allocates_nothing(void)
+{
+	struct jump_label_change changes[] = {
+		{ &second.key, JUMP_LABEL_INC },
+		{ &first.key, JUMP_LABEL_INC },
+	};
+	int calls = 0;
+
+	assert_ok(jump_label_flags_on_change(count_call, &calls));
+	assert_ok(jump_label_init());
+
+	unsigned long before = allocations;
+
+	for (size_t i = 0; i < COUNT(all_modes) * COUNT(all_writers); i++) {
+		assert_ok(jump_label_set_mode(all_modes[i % 3]));
+		assert_ok(jump_label_set_writer(all_writers[i / 3]));
+		assert_ok(jump_label_apply(changes, 2));
+		assert_int_equal(run_first() + run_second() + run_first_again(), 168);
+		assert_true(static_branch_disable(&first) && static_branch_disable(&second));
+		assert_false(static_branch_dec(&first));
+	}
+	assert_int_equal(allocations, before);
+	assert_true(before > 0 && calls > 0);
+}
+
+static void rules_without_memory_change_nothing(void)
+{
+	int err = -ENOMEM;
+
+	for (unsigned long nth = 1; err; nth++) {
+		refused_one = allocations + nth;
+		err = jump_label_flags_apply("first=on, sec*=on");
+		refused_one = 0;
+		assert_int_equal(run_first() + run_second(), err ? 0 : 112);
+		assert_true(err == -ENOMEM || (!err && nth > 3));
+	}
+}
+
+static unsigned long nth_for_plugin;
+
+/* Either the plugin follows its key, or the load fails, or the log and the check both say so. */
+static void load_plugin_short_of_memory(void)
+{
+	refused_one = allocations + nth_for_plugin;
+
+	void *plugin = dlopen(MODULE("plugin"), RTLD_NOW);
+	bool was_refused = allocations >= refused_one;
+
+	refused_one = 0;
+	if (plugin && jump_label_verify()) {
+		assert_logged("no memory to register it");
+		_exit(2);
+	}
+	if (plugin)
+		assert_int_equal(((int (*)(void))dlsym(plugin, "plugin_run_host"))(), 4);
+	_exit(was_refused);
+}
+
+static void a_module_without_memory_is_reported(void)
+{
+	int reported = 0;
+
+	assert_true(static_branch_enable(&host_key));
+	for (int status = 1; status;) {
+		nth_for_plugin++;
+		status = run_in_child(load_plugin_short_of_memory);
+		assert_true(WIFEXITED(status));
+		reported += WEXITSTATUS(status) == 2;
+	}
+	assert_true(reported >= 3);
+}
+
+static void repeated_rules_do_not_grow_memory(void)
+{
+	size_t used = 0;
+
+	for (int i = 0; i < 3000; i++) {
+		assert_ok(
+			jump_label_flags_apply(i % 2 ? "f*=on,second=default" : "FIRST=off,s*=1"));
+		if (i == 999)
+			used = mallinfo2().uordblks;
+	}
+	assert_true(mallinfo2().uordblks <= used + 1024);
+}
+
+RUN_TESTS(TEST(after_init_a_change_allocates_nothing), TEST(rules_without_memory_change_nothing),
+	  TEST(a_module_without_memory_is_reported), TEST(repeated_rules_do_not_grow_memory))

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+/* <jumplabel/testing.h> itself, and sealed keys. examples/phases_test.c walks the phases. */
+#include <jumplabel/control.h>
+
+#include "harness.h"
+
+static DEFINE_STATIC_KEY_FALSE(key);
+static DEFINE_STATIC_KEY_TRUE(without_sites);
+static DEFINE_STATIC_KEY_FALSE_RO(setting);
+static DEFINE_STATIC_KEY_TRUE_RO(true_setting);
+JUMP_LABEL_FLAG(key, "key", "");
+JUMP_LABEL_FLAG(setting, "setting", "");
+DEFINE_SITES(run, key, 4)
+DEFINE_SITES(run_setting, setting, 4)
+
+static void call_back_in(enum jump_label_phase phase, const struct jump_label_batch *batch,
+			 void *arg)
+{
+	struct jump_label_site site;
+
+	(void)phase;
+	assert_refused(static_branch_inc(&key), EDEADLK, "phase callback");
+	assert_fails(jump_label_flags_apply("key=off"), EDEADLK, "phase callback");
+	assert_fails(jump_label_control_stop(), EDEADLK, "phase callback");
+	assert_fails(jump_label_test_batch_site(batch, 4, &site, sizeof(site)), EINVAL, "no such");
+	assert_ok(jump_label_test_batch_site(batch, 3, &site, sizeof(site)));
+	assert_true(jump_label_text_reserved(site.code, site.code));
+	assert_string_equal(site.name, "key");
+	assert_false(static_key_enabled(&key)); /* it is published last */
+	++*(int *)arg;
+}
+
+static void a_phase_callback_can_look_but_not_change(void)
+{
+	int calls = 0;
+
+	assert_ok(jump_label_test_on_phase(call_back_in, &calls));
+	assert_true(static_branch_inc(&key));
+	assert_int_equal(calls, SYNCS_PER_QUEUE);
+	assert_int_equal(static_key_count(&key), 1);
+}
+
+static void bad_faults_are_refused(void)
+{
+	assert_fails(jump_label_test_fail((enum jump_label_call)3, 1, EIO), EINVAL, "cannot fail");
+	assert_fails(jump_label_test_fail(JUMP_LABEL_CALL_SYNC, 1, 0), EINVAL, "positive errno");
+	assert_false(jump_label_test_fail_pending(JUMP_LABEL_CALL_SYNC));
+}
+
+static void restore_puts_back_counts_rules_and_heat(void)
+{
+	assert_ok(jump_label_test_save());
+	assert_true(static_branch_inc(&key) && static_branch_inc(&key));
+	assert_true(static_branch_disable(&without_sites));
+
+	assert_ok(jump_label_test_save());
+	assert_ok(jump_label_set_hot(&key.key, true));
+	assert_ok(jump_label_flags_apply("key=off, setting=on"));
+	assert_ok(jump_label_test_restore());
+	assert_int_equal(run(), 4);
+	assert_int_equal(run_setting(), 0);
+	assert_int_equal(static_key_count(&key), 2);
+
+	assert_ok(jump_label_test_restore());
+	assert_true(all_sites_are(&key, SHAPE_NOP));
+	assert_int_equal(static_key_count(&key), 0);
+	assert_true(static_key_enabled(&without_sites));
+	assert_fails(jump_label_test_restore(), ENOENT, "nothing to restore");
+}
+
+static void a_failed_restore_can_be_tried_again(void)
+{
+	assert_ok(jump_label_test_save());
+	assert_ok(jump_label_flags_apply("key=on"));
+	assert_ok(jump_label_test_fail(JUMP_LABEL_CALL_SYNC, 1, EIO));
+	assert_fails(jump_label_test_restore(), EIO, "membarrier");
+	assert_int_equal(run(), 4);
+	assert_ok(jump_label_test_restore());
+	assert_int_equal(run(), 0);
+}
+
+static void sealed_keys_refuse_changes(void)
+{
+	const struct jump_label_change both[] = {
+		{ &key.key, JUMP_LABEL_ENABLE },
+		{ &setting.key, JUMP_LABEL_DISABLE },
+	};
+
+	assert_true(static_branch_enable(&setting));
+	assert_ok(jump_label_seal());
+	assert_refused(static_branch_disable(&setting), EPERM, "flag \"setting\": it is read-only");
+	assert_refused(static_branch_inc(&true_setting), EPERM, "sealed");
+	assert_fails(jump_label_set_hot(&setting.key, true), EPERM, "sealed");
+	assert_fails(jump_label_apply(both, 2), EPERM, "sealed");
+	assert_fails(jump_label_flags_apply("key=on, setting=off"), EPERM, "sealed");
+	assert_int_equal(run(), 0);
+	assert_int_equal(run_setting(), 4);
+	assert_true(static_branch_enable(&setting));
+	assert_true(static_branch_enable(&key));
+}
+
+RUN_TESTS(TEST(a_phase_callback_can_look_but_not_change), TEST(bad_faults_are_refused),
+	  TEST(restore_puts_back_counts_rules_and_heat), TEST(a_failed_restore_can_be_tried_again),
+	  TEST(sealed_keys_refuse_changes))
