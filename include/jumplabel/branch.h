@@ -63,6 +63,7 @@
 #define JUMP_LABEL_TEST_(key, initial, likely) \
 	bool jump_label_on = (likely); \
 	JUMP_LABEL_SITE_(key, initial, likely); \
+	__asm__ __volatile__(""); /* or gcc -O1 puts the rare side here, and jumps over it */ \
 	if (0) { \
 	jump_label_rare: \
 		jump_label_on = !(likely); \

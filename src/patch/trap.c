@@ -15,7 +15,7 @@
 #include "site/registry.h"
 
 static struct sigaction previous;
-static atomic_bool previous_is_spent; /* by SA_RESETHAND */
+static atomic_int previous_is_spent; /* by SA_RESETHAND */
 static bool installed;
 
 static bool is_function(const struct sigaction *action)

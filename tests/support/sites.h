@@ -13,9 +13,16 @@
 #define TIMES8(x) TIMES4(x) TIMES4(x)
 #define TIMES56(x) TIMES8(x x x x x x x)
 
+/* gcc may copy a site when it lays out blocks, and the tests count them. */
+#ifdef __clang__
+#define EXACT_SITES __attribute__((noinline))
+#else
+#define EXACT_SITES __attribute__((noinline, optimize("O1")))
+#endif
+
 /* Defines a function with @count sites, which returns how many of them took the true side. */
 #define DEFINE_SITES(name, key, count) \
-	static __attribute__((noinline)) int name(void) \
+	static EXACT_SITES int name(void) \
 	{ \
 		volatile int taken = 0; \
 		TIMES##count(if (static_branch_unlikely(&(key))) taken = taken + 1;) \

@@ -1,4 +1,5 @@
-set(tests branch count engine hot threads faults process modules testing deferred)
+set(tests branch count engine hot threads faults process modules testing deferred
+  rules flags watch control history)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   list(APPEND tests traps hardening)
 endif()

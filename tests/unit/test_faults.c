@@ -9,7 +9,7 @@ DEFINE_SITES(run_other, other, 1)
 
 /* Two sites here, and two so far away that they need their own mprotect and their own write. */
 #define DEFINE_PAIR(name, place)                                                       \
-	static __attribute__((noinline, section(".text.pairs." place))) int name(void) \
+	static EXACT_SITES __attribute__((section(".text.pairs." place))) int name(void) \
 	{                                                                              \
 		return static_branch_unlikely(&key) + static_branch_unlikely(&key);    \
 	}

@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: MIT */
+/* The watched file. Most tests run the loop themselves, so that "nothing happened" can be checked. */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include <jumplabel/flag.h>
+
+#include "harness.h"
+
+static DEFINE_STATIC_KEY_FALSE(key);
+JUMP_LABEL_FLAG(key, "key", "");
+DEFINE_SITES(run, key, 4)
+
+static void watch_in_own_loop(const char *path)
+{
+	assert_true(jump_label_loop_fd() >= 0);
+	assert_ok(jump_label_flags_watch(path));
+}
+
+static bool settled_state(void)
+{
+	struct pollfd wait = { jump_label_loop_fd(), POLLIN, 0 };
+
+	while (poll(&wait, 1, 0))
+		assert_ok(jump_label_loop_run());
+	return run();
+}
+
+static void replace(const char *path, const char *text)
+{
+	write_file("next", text);
+	assert_ok(rename("next", path));
+}
+
+static void edits_renames_and_recreation_are_followed(void)
+{
+	enter_scratch();
+	write_file("flags", "key=on");
+	watch_in_own_loop("flags");
+	assert_int_equal(run(), 4);
+	for (int i = 0; i < 3; i++) {
+		write_file("flags", "key=off");
+		assert_false(settled_state());
+		replace("flags", "key=on");
+		assert_true(settled_state());
+		write_file("flags", "");
+		assert_false(settled_state());
+		assert_ok(unlink("flags"));
+		assert_false(settled_state());
+		write_file("flags", "key=on");
+		assert_true(settled_state());
+	}
+}
+
+static void a_missing_or_bad_file_keeps_the_last_good_state(void)
+{
+	enter_scratch();
+	assert_fails(jump_label_flags_watch("nowhere/flags"), ENOENT, "check its directory");
+	watch_in_own_loop("flags");
+	assert_logged_once("/flags: No such file");
+	assert_fails(jump_label_flags_watch("other"), EBUSY, "watched already");
+	write_file("flags", "key=on");
+	assert_true(settled_state());
+	write_file("flags", "key=off\nkey=perhaps");
+	assert_true(settled_state());
+	assert_logged_once("/flags:2: \"perhaps\"");
+	assert_ok(unlink("flags"));
+	assert_true(settled_state());
+	assert_logged_once("/flags: No such file");
+}
+
+static void a_half_written_file_is_not_read(void)
+{
+	enter_scratch();
+	write_file("flags", "key=on");
+	watch_in_own_loop("flags");
+	for (int recreate = 0; recreate < 2; recreate++) {
+		write_file("flags", "key=on # this close is still in the queue");
+		assert_ok(recreate && unlink("flags"));
+
+		int fd = open("flags", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+
+		assert_true(settled_state());
+		assert_int_equal(write(fd, "key=off\n", 8), 8);
+		assert_true(settled_state());
+		assert_int_equal(write(fd, "key=on\n", 7), 7);
+		close(fd);
+		assert_true(settled_state());
+	}
+	assert_int_equal(cost().updates, 1);
+}
+
+/* What the kubelet does, in its order. */
+static void publish_config_map(int version, const char *text)
+{
+	char directory[32], file[64];
+
+	snprintf(directory, sizeof(directory), "..%d", version);
+	snprintf(file, sizeof(file), "%s/flags", directory);
+	assert_ok(mkdir(directory, 0755));
+	write_file(file, text);
+	assert_ok(symlink(directory, "..data_tmp"));
+	assert_ok(rename("..data_tmp", "..data"));
+	snprintf(directory, sizeof(directory), "..%d", version - 1);
+	snprintf(file, sizeof(file), "%s/flags", directory);
+	assert_int_equal(unlink(file) || rmdir(directory), version == 0);
+}
+
+static void config_map_swaps_are_followed(void)
+{
+	enter_scratch();
+	publish_config_map(0, "key=off");
+	assert_ok(symlink("..data/flags", "flags"));
+	watch_in_own_loop("flags");
+	for (int version = 1; version < 300; version++) {
+		publish_config_map(version, version % 2 ? "key=on" : "key=off");
+		assert_int_equal(settled_state(), version % 2);
+	}
+	write_file("flags", "key=off"); /* through both links */
+	assert_false(settled_state());
+	assert_nothing_logged();
+}
+
+static void a_replaced_directory_and_a_new_link_are_followed(void)
+{
+	enter_scratch();
+	assert_ok(mkdir("etc", 0755));
+	watch_in_own_loop("etc/flags");
+	assert_ok(rename("etc", "old") || mkdir("etc", 0755));
+	assert_false(settled_state());
+	write_file("on", "key=on");
+	assert_ok(link("on", "etc/flags"));
+	assert_true(settled_state());
+	write_file("off", "key=off");
+	assert_ok(unlink("etc/flags") || symlink("../off", "etc/flags"));
+	assert_false(settled_state());
+	assert_ok(unlink("etc/flags") || symlink("flags", "etc/flags")); /* a loop */
+	assert_false(settled_state());
+	assert_ok(chdir("etc"));
+	replace("flags", "key=on");
+	assert_true(settled_state());
+}
+
+static void note_mask(const char *name, bool enabled, void *all_blocked)
+{
+	sigset_t mask;
+
+	(void)name, (void)enabled;
+	pthread_sigmask(SIG_SETMASK, NULL, &mask);
+	*(atomic_int *)all_blocked = sigismember(&mask, SIGTERM) && sigismember(&mask, SIGRTMIN);
+}
+
+static void watch_again_in_child(void)
+{
+	assert_int_equal(count_entries("/proc/self/task"), 1);
+	assert_ok(jump_label_flags_watch("child"));
+	write_file("child", "key=on");
+	await(run() == 4);
+	assert_ok(jump_label_flags_unwatch());
+}
+
+static void the_thread_starts_when_asked_and_stops_when_asked(void)
+{
+	int fds = count_entries("/proc/self/fd");
+	static atomic_int all_blocked;
+
+	needs_real_kernel();
+	enter_scratch();
+	assert_ok(jump_label_flags_on_change(note_mask, &all_blocked));
+	assert_int_equal(count_entries("/proc/self/task"), 1);
+	assert_ok(jump_label_flags_watch("flags"));
+	assert_int_equal(count_entries("/proc/self/task"), 2);
+	assert_int_equal(jump_label_loop_fd(), -EBUSY);
+	assert_ok(run_in_child(watch_again_in_child));
+
+	write_file("flags", "key=on");
+	await(all_blocked);
+	assert_ok(jump_label_flags_unwatch());
+	await(count_entries("/proc/self/task") == 1);
+	assert_int_equal(count_entries("/proc/self/fd"), fds);
+	assert_int_equal(run(), 4);
+}
+
+static void stop_watching(const char *name, bool enabled, void *arg)
+{
+	(void)name, (void)enabled, (void)arg;
+	assert_ok(jump_label_flags_unwatch());
+}
+
+static void a_callback_can_stop_its_own_thread(void)
+{
+	int threads = count_entries("/proc/self/task");
+
+	enter_scratch();
+	assert_ok(jump_label_flags_watch("flags"));
+	assert_ok(jump_label_flags_on_change(stop_watching, NULL));
+	write_file("flags", "key=on");
+	await(count_entries("/proc/self/task") == threads);
+	assert_int_equal(run(), 4);
+}
+
+static void descriptors_that_the_program_has_reused_are_left_alone(void)
+{
+	needs_real_kernel();
+	enter_scratch();
+	write_file("flags", "");
+	watch_in_own_loop("flags");
+	for (int fd = STDERR_FILENO + 1; fd < 32; fd++)
+		dup2(STDERR_FILENO, fd);
+	assert_ok(jump_label_flags_unwatch());
+	assert_logged_once("closed the library's descriptors");
+	for (int fd = STDERR_FILENO + 1; fd < 32; fd++)
+		assert_int_not_equal(fcntl(fd, F_GETFD), -1);
+	watch_in_own_loop("flags");
+	write_file("flags", "key=on");
+	assert_true(settled_state());
+}
+
+RUN_TESTS(TEST(edits_renames_and_recreation_are_followed),
+	  TEST(a_missing_or_bad_file_keeps_the_last_good_state),
+	  TEST(a_half_written_file_is_not_read), TEST(config_map_swaps_are_followed),
+	  TEST(a_replaced_directory_and_a_new_link_are_followed),
+	  TEST(the_thread_starts_when_asked_and_stops_when_asked),
+	  TEST(a_callback_can_stop_its_own_thread),
+	  TEST(descriptors_that_the_program_has_reused_are_left_alone))
