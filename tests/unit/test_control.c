@@ -65,8 +65,9 @@ static void a_set_is_all_or_nothing_and_suggests_a_name(void)
 	assert_int_equal(run(), 0);
 	assert_has(ask("1\tset\tnet.*=on\n"), "\nend\n");
 	assert_int_equal(run(), 4);
-	assert_has(ask("1\tlist\tNET.*\n"),
-		   "\nrow\tnet.timestamp\ton\toff\t0\tsocket\t4\tTab\\tand\\nnewline and \\\\\nend\n");
+	assert_has(
+		ask("1\tlist\tNET.*\n"),
+		"\nrow\tnet.timestamp\ton\toff\t0\tsocket\t4\tTab\\tand\\nnewline and \\\\\nend\n");
 }
 
 static void the_socket_is_private_and_is_removed(void)
@@ -167,12 +168,17 @@ static void check_well_formed(const char *reply)
 	}
 }
 
-/* Valid requests and damaged ones, in random pieces. Only a set that succeeds may change the key. */
+/* Valid requests and damaged ones, in random pieces. Only a set that succeeds may change the key.
+ */
 static void random_requests_get_well_formed_replies(void)
 {
 	static const char *const valid[] = {
-		"1\tset\tnet.timestamp=on\n", "1\tset\tnet.timestamp=off\n", "1\tlist\t*\n",
-		"1\tstats\t\n",		      "1\tsites\tnet.*\n",	     "1\thistory\t\n",
+		"1\tset\tnet.timestamp=on\n",
+		"1\tset\tnet.timestamp=off\n",
+		"1\tlist\t*\n",
+		"1\tstats\t\n",
+		"1\tsites\tnet.*\n",
+		"1\thistory\t\n",
 	};
 
 	start();
@@ -206,4 +212,5 @@ static void random_requests_get_well_formed_replies(void)
 RUN_TESTS(TEST(a_set_is_all_or_nothing_and_suggests_a_name),
 	  TEST(the_socket_is_private_and_is_removed), TEST(a_stranger_is_refused_whatever_the_mode),
 	  TEST(a_stale_socket_is_replaced_and_nothing_else_is),
-	  TEST(silent_and_rude_clients_hold_up_nobody), TEST(random_requests_get_well_formed_replies))
+	  TEST(silent_and_rude_clients_hold_up_nobody),
+	  TEST(random_requests_get_well_formed_replies))

@@ -8,10 +8,10 @@ static DEFINE_STATIC_KEY_FALSE(other);
 DEFINE_SITES(run_other, other, 1)
 
 /* Two sites here, and two so far away that they need their own mprotect and their own write. */
-#define DEFINE_PAIR(name, place)                                                       \
+#define DEFINE_PAIR(name, place)                                                         \
 	static EXACT_SITES __attribute__((section(".text.pairs." place))) int name(void) \
-	{                                                                              \
-		return static_branch_unlikely(&key) + static_branch_unlikely(&key);    \
+	{                                                                                \
+		return static_branch_unlikely(&key) + static_branch_unlikely(&key);      \
 	}
 DEFINE_PAIR(run_near, "near")
 static __attribute__((used, section(".text.pairs.gap"))) void gap(void)

@@ -83,9 +83,10 @@ static void flags_are_listed_by_name(void)
 	assert_ok(jump_label_flags_apply("cache=off"));
 	assert_ok(jump_label_for_each_flag(print_flag, out));
 	fclose(out);
-	assert_string_equal(text, "cache 0 1 1 call 8 []\n"
-				  "net.rx 1 0 0 file 4 [Count what comes in]\n"
-				  "Plugin.Feature 0 0 0 program 0 [The plugin has this name too]\n");
+	assert_string_equal(text,
+			    "cache 0 1 1 call 8 []\n"
+			    "net.rx 1 0 0 file 4 [Count what comes in]\n"
+			    "Plugin.Feature 0 0 0 program 0 [The plugin has this name too]\n");
 }
 
 /* Turning net.rx on turns the cache off, from within the callback. */
@@ -141,7 +142,8 @@ static void callbacks_come_in_order_and_end_with_the_truth(void)
 
 RUN_TESTS(TEST(off_is_a_kill_switch_that_keeps_the_count),
 	  TEST(rules_are_one_batch_and_reach_only_named_keys),
-	  TEST(rules_that_cannot_be_patched_are_not_kept), TEST(an_unmatched_rule_is_logged_and_kept),
+	  TEST(rules_that_cannot_be_patched_are_not_kept),
+	  TEST(an_unmatched_rule_is_logged_and_kept),
 	  TEST(a_duplicate_name_is_reported_and_both_keys_follow), TEST(flags_are_listed_by_name),
 	  TEST(the_callback_hears_of_each_flip_and_may_make_more),
 	  TEST(callbacks_come_in_order_and_end_with_the_truth))

@@ -203,5 +203,6 @@ static void random_rules_agree_with_a_model(void)
 	}
 }
 
-RUN_TESTS(TEST(every_saved_form_means_the_same), TEST(a_bad_file_names_its_line_and_changes_nothing),
+RUN_TESTS(TEST(every_saved_form_means_the_same),
+	  TEST(a_bad_file_names_its_line_and_changes_nothing),
 	  TEST(limits_are_high_and_refusals_clear), TEST(random_rules_agree_with_a_model))

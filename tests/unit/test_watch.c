@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The watched file. Most tests run the loop themselves, so that "nothing happened" can be checked. */
+/* The watched file. Most tests run the loop themselves, so that "nothing happened" can be checked.
+ */
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
