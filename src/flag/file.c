@@ -50,6 +50,9 @@ int jl_file_read(struct jl_report *report, const char *path, struct jl_contents 
 
 	if (!err)
 		err = is_pipe ? -EINVAL : read_all(fd, contents);
+	/* On most file systems this waits for a truncation under way, and so for its event. */
+	if (!err && !contents->size)
+		(void)lseek(fd, 0, SEEK_DATA);
 	if (fd >= 0)
 		close(fd);
 	if (err)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,19 +15,20 @@
 #include "os/path.h"
 
 enum {
-	MOST_READS = 64 /* of the event queue at a time, however busy the directory is */
+	MOST_READS = 64,     /* of the event queue at a time, however busy the directory is */
+	QUIET_NS = 100000000 /* without an event, before a doubtful file is read again */
 };
 
 static void on_events(struct jl_source *source, struct jl_report *report);
-static void on_retry(struct jl_source *source, struct jl_report *report);
 
 static struct jl_source inotify = { .fd = -1, .ready = on_events };
-static struct jl_source retry = { .fd = -1, .ready = on_retry };
+static struct jl_source retry = { .fd = -1, .ready = on_events };
 static struct jl_trail trail;
 static char watched[PATH_MAX];
 static bool is_due;	/* to be read */
 static bool is_writing; /* somebody has it open and half written */
 static bool is_unreadable;
+static uint64_t quiet_at;
 
 /* Whether an entry that has just been made is a file that its maker has yet to fill and close. */
 static bool is_new_file(const struct inotify_event *event)
@@ -52,6 +52,7 @@ static void note_event(struct jl_report *report, const struct inotify_event *eve
 {
 	if (!(event->mask & IN_Q_OVERFLOW) && !jl_trail_has(&trail, event))
 		return;
+	quiet_at = jl_clock_ns(CLOCK_MONOTONIC) + QUIET_NS;
 	if (event->mask & IN_ATTRIB) {
 		is_due |= is_unreadable;
 	} else if (event->mask & (IN_MODIFY | IN_CLOSE_WRITE)) {
@@ -80,7 +81,10 @@ static void read_events(struct jl_report *report)
 	}
 }
 
-/* If the file changes while it is read, the bytes may be half of a write, and are dropped. */
+/*
+ * If the file changes while it is read, the bytes may be half of a write, and are dropped. A file
+ * is empty a moment before the event of its truncation is queued, so an empty one has to last.
+ */
 static void reload(struct jl_report *report)
 {
 	struct jl_origin origin = { JUMP_LABEL_SOURCE_FILE, .file = watched };
@@ -89,6 +93,8 @@ static void reload(struct jl_report *report)
 	is_due = false;
 	is_unreadable = jl_file_read(report, watched, &contents);
 	read_events(report);
+	if (!is_unreadable && !contents.size && jl_clock_ns(CLOCK_MONOTONIC) < quiet_at)
+		is_due = true;
 	if (!is_unreadable && !is_due)
 		(void)jl_sources_apply(report, origin, contents.bytes, contents.size);
 	free(contents.bytes);
@@ -100,17 +106,7 @@ static void on_events(struct jl_source *source, struct jl_report *report)
 	read_events(report);
 	if (is_due && !is_writing)
 		reload(report);
-	/* The other sources, and whoever waits for the loop lock, go before the next try. */
-	if (is_due && !is_writing)
-		eventfd_write(retry.fd, 1);
-}
-
-static void on_retry(struct jl_source *source, struct jl_report *report)
-{
-	eventfd_t count;
-
-	eventfd_read(source->fd, &count);
-	on_events(&inotify, report);
+	(void)jl_loop_set_timer(&retry, is_due && !is_writing ? quiet_at : 0);
 }
 
 static void stop(void)
@@ -133,7 +129,7 @@ static int start(struct jl_report *report, const char *path)
 	if (!err)
 		err = jl_loop_add(&inotify, inotify_init1(IN_CLOEXEC | IN_NONBLOCK), EPOLLIN);
 	if (!err)
-		err = jl_loop_add(&retry, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), EPOLLIN);
+		err = jl_loop_set_timer(&retry, 0);
 	if (!err) {
 		trail.count = 0;
 		err = jl_trail_follow(&trail, inotify.fd, watched);
@@ -147,6 +143,7 @@ static int start(struct jl_report *report, const char *path)
 	}
 	is_due = true;
 	is_writing = false;
+	quiet_at = 0;
 	on_events(&inotify, report);
 	return 0;
 }

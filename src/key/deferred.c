@@ -5,8 +5,6 @@
  * list only says when to look.
  */
 #include <errno.h>
-#include <sys/epoll.h>
-#include <sys/timerfd.h>
 
 #include <jumplabel/deferred.h>
 
@@ -77,25 +75,10 @@ static uint64_t release_due(struct jl_report *report, uint64_t now)
 	return next;
 }
 
-static int set_timer(uint64_t deadline)
-{
-	struct itimerspec when = {
-		.it_value = { (time_t)(deadline / JL_NS_PER_SECOND),
-			      (long)(deadline % JL_NS_PER_SECOND) },
-	};
-	int err = 0;
-
-	if (timer.fd < 0)
-		err = jl_loop_add(&timer, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), EPOLLIN);
-	if (!err && timerfd_settime(timer.fd, TFD_TIMER_ABSTIME, &when, NULL))
-		err = -errno;
-	return err;
-}
-
 static void on_timer(struct jl_source *source, struct jl_report *report)
 {
 	uint64_t next = release_due(report, jl_clock_ns(CLOCK_MONOTONIC));
-	int err = next == UINT64_MAX ? 0 : set_timer(next);
+	int err = next == UINT64_MAX ? 0 : jl_loop_set_timer(source, next);
 
 	if (err) {
 		jl_note(report,

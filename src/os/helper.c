@@ -13,18 +13,18 @@
 #include "os/fd.h"
 #include "os/report.h"
 
-enum order {
-	SERVE,
-	STOP,	/* whoever waits for the thread frees it */
-	RETIRE, /* the thread frees itself */
-	ABANDON
+/* The thread is busy while it may be in the program's code. Once told to stop, it stays idle. */
+enum {
+	BUSY = 1,
+	STOP = 2,
+	DETACHED = 4 /* the thread frees itself, as it does when it is stopped while busy */
 };
 
 struct jl_helper {
 	pthread_t thread;
 	int fd, wake;
 	int (*serve)(void);
-	_Atomic(enum order) order;
+	atomic_uint state;
 };
 
 void jl_helper_free(struct jl_helper *helper)
@@ -34,44 +34,37 @@ void jl_helper_free(struct jl_helper *helper)
 	free(helper);
 }
 
-/* Callbacks may run through sites, and an int3 kills the process if SIGTRAP is blocked. */
-static int serve_with_traps(struct jl_helper *self)
-{
-	sigset_t trap;
-
-	sigemptyset(&trap);
-	sigaddset(&trap, SIGTRAP);
-	pthread_sigmask(SIG_UNBLOCK, &trap, NULL);
-
-	int result = self->serve();
-
-	pthread_sigmask(SIG_BLOCK, &trap, NULL);
-	return result;
-}
-
 static void *run(void *arg)
 {
 	struct jl_helper *self = arg;
 	struct pollfd waits[] = { { self->fd, POLLIN, 0 }, { self->wake, POLLIN, 0 } };
 	pid_t process = getpid();
-	int result = 0;
+	sigset_t all;
 
+	sigfillset(&all);
 	pthread_setname_np(pthread_self(), "jumplabel");
-	while (result >= 0 && self->order == SERVE) {
-		if (poll(waits, 2, -1) < 0)
-			result = errno == EINTR ? 0 : -errno;
-		else if (self->order == SERVE)
-			result = serve_with_traps(self);
+	for (int result = 0; result >= 0;) {
+		unsigned state = 0;
+
+		result = ppoll(waits, 2, NULL, &all) < 0 && errno != EINTR ? -errno : 0;
+		if (!atomic_compare_exchange_strong(&self->state, &state, BUSY)) {
+			if (state & DETACHED)
+				free(self);
+			break;
+		}
+		if (!result)
+			result = self->serve();
+		if (result < 0)
+			(void)jl_refuse(
+				-result,
+				"the helper thread has stopped; allow ppoll and epoll_wait");
 		if (getpid() != process)
-			return NULL; /* a callback forked, and this is the child */
+			break; /* a callback forked, and this is the child */
+		if (atomic_fetch_and(&self->state, ~(unsigned)BUSY) & STOP) {
+			free(self);
+			break;
+		}
 	}
-	if (self->order == RETIRE)
-		jl_helper_free(self);
-	else if (self->order == ABANDON)
-		free(self);
-	else if (self->order == SERVE)
-		(void)jl_refuse(-result,
-				"the helper thread has stopped; allow poll and epoll_wait");
 	return NULL;
 }
 
@@ -88,7 +81,9 @@ int jl_helper_start(struct jl_helper **helper, int fd, int (*serve)(void))
 
 	int error = self->wake < 0 ? errno : 0;
 
+	/* Callbacks and malloc may run through sites, and an int3 kills if SIGTRAP is blocked. */
 	sigfillset(&all);
+	sigdelset(&all, SIGTRAP);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	if (!error)
 		error = pthread_create(&self->thread, NULL, run, self);
@@ -103,21 +98,25 @@ int jl_helper_start(struct jl_helper **helper, int fd, int (*serve)(void))
 	return -error;
 }
 
+/* A busy thread is not waited for: its callback may want a lock that our caller holds. */
 void jl_helper_stop(struct jl_helper *helper)
 {
-	if (pthread_equal(helper->thread, pthread_self())) {
-		pthread_detach(helper->thread);
-		helper->order = RETIRE;
-		return;
+	pthread_t thread = helper->thread;
+	int fd = helper->fd, wake = helper->wake;
+
+	if (atomic_fetch_or(&helper->state, STOP) & BUSY) {
+		pthread_detach(thread);
+	} else {
+		eventfd_write(wake, 1);
+		pthread_join(thread, NULL);
+		free(helper);
 	}
-	helper->order = STOP;
-	eventfd_write(helper->wake, 1);
-	pthread_join(helper->thread, NULL);
-	jl_helper_free(helper);
+	close(fd);
+	close(wake);
 }
 
 void jl_helper_abandon(struct jl_helper *helper)
 {
 	pthread_detach(helper->thread);
-	helper->order = ABANDON;
+	helper->state |= STOP | DETACHED;
 }

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* The library's one thread. It blocks all signals, and calls a function when a descriptor is ready.
+/*
+ * The library's one thread, which calls a function whenever a descriptor is ready. It blocks all
+ * signals while it waits, and all but SIGTRAP while it works.
  */
 #ifndef JL_OS_HELPER_H
 #define JL_OS_HELPER_H
@@ -9,7 +11,7 @@ struct jl_helper;
 /* The thread takes over @fd, and ends if @serve returns less than 0. Returns 0 or -errno. */
 int jl_helper_start(struct jl_helper **helper, int fd, int (*serve)(void));
 
-/* Waits for the thread to end, unless this is the thread. No lock that @serve takes may be held. */
+/* Closes its descriptors. An idle thread has ended on return; a busy one ends after @serve. */
 void jl_helper_stop(struct jl_helper *helper);
 
 /* Lets the thread end when it next wakes, without touching descriptors that are no longer ours. */

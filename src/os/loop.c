@@ -4,11 +4,13 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "os/fd.h"
 #include "os/helper.h"
 #include "os/lock.h"
+#include "os/util.h"
 
 static struct jl_lock lock = JL_LOCK_INIT;
 static struct jl_source *sources;
@@ -113,6 +115,21 @@ int jl_loop_modify(struct jl_source *source, uint32_t events)
 	return control(EPOLL_CTL_MOD, source, source->fd, events);
 }
 
+int jl_loop_set_timer(struct jl_source *source, uint64_t deadline)
+{
+	struct itimerspec when = {
+		.it_value = { (time_t)(deadline / JL_NS_PER_SECOND),
+			      (long)(deadline % JL_NS_PER_SECOND) },
+	};
+	int err = 0;
+
+	if (source->fd < 0)
+		err = jl_loop_add(source, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), EPOLLIN);
+	if (!err && timerfd_settime(source->fd, TFD_TIMER_ABSTIME, &when, NULL))
+		err = -errno;
+	return err;
+}
+
 void jl_loop_remove(struct jl_source *source)
 {
 	struct jl_source **link = &sources;
@@ -175,4 +192,5 @@ void jl_loop_after_fork(void)
 	else if (epoll >= 0)
 		close(epoll);
 	forget_loop();
+	taken_over = false; /* the descriptor that the program polls has just been closed */
 }

@@ -23,12 +23,15 @@ struct jl_source {
 /* If the program has closed the loop's descriptors, empties it, and tells any @report. */
 void jl_loop_lock(struct jl_report *report);
 
-/* If the last source has gone, also waits for the helper thread to end. */
+/* If the last source has gone, also stops the helper thread. */
 void jl_loop_unlock(void);
 
 /* Owns @fd from here on, and closes it on failure. An @fd of -1 fails with errno. */
 int jl_loop_add(struct jl_source *source, int fd, uint32_t events);
 int jl_loop_modify(struct jl_source *source, uint32_t events);
+
+/* Makes the source a timer, ready at @deadline on the monotonic clock, or never if that is 0. */
+int jl_loop_set_timer(struct jl_source *source, uint64_t deadline);
 
 /* Does nothing to a source that is not in the loop. */
 void jl_loop_remove(struct jl_source *source);

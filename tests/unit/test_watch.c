@@ -47,7 +47,7 @@ static void edits_renames_and_recreation_are_followed(void)
 		replace("flags", "key=on");
 		assert_true(settled_state());
 		write_file("flags", "");
-		assert_false(settled_state());
+		await(!settled_state());
 		assert_ok(unlink("flags"));
 		assert_false(settled_state());
 		write_file("flags", "key=on");
@@ -89,6 +89,19 @@ static void a_half_written_file_is_not_read(void)
 		assert_int_equal(write(fd, "key=on\n", 7), 7);
 		close(fd);
 		assert_true(settled_state());
+	}
+	assert_int_equal(cost().updates, 1);
+}
+
+static void rewriting_in_place_never_shows_an_empty_file(void)
+{
+	enter_scratch();
+	write_file("flags", "key=on");
+	assert_ok(jump_label_flags_watch("flags"));
+	for (int i = 0; i < 3000; i++) {
+		write_file("flags", "key=on");
+		for (volatile unsigned spin = random_below(20000); spin; spin--)
+			;
 	}
 	assert_int_equal(cost().updates, 1);
 }
@@ -202,6 +215,41 @@ static void a_callback_can_stop_its_own_thread(void)
 	assert_int_equal(run(), 4);
 }
 
+static pthread_mutex_t programs_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void take_programs_lock(const char *name, bool enabled, void *step)
+{
+	(void)name, (void)enabled;
+	*(atomic_int *)step = 1;
+	pthread_mutex_lock(&programs_lock);
+	*(atomic_int *)step = 2;
+}
+
+static void stopping_does_not_wait_for_a_callback(void)
+{
+	int fds = count_entries("/proc/self/fd");
+	static atomic_int step;
+
+	enter_scratch();
+	assert_ok(jump_label_flags_on_change(take_programs_lock, &step));
+	assert_ok(jump_label_flags_watch("flags"));
+	pthread_mutex_lock(&programs_lock);
+	write_file("flags", "key=on");
+	await(step == 1);
+	assert_ok(jump_label_flags_unwatch());
+	assert_int_equal(count_entries("/proc/self/fd"), fds);
+	pthread_mutex_unlock(&programs_lock);
+	await(step == 2);
+}
+
+static void a_child_does_not_inherit_the_programs_loop(void)
+{
+	needs_real_kernel();
+	enter_scratch();
+	watch_in_own_loop("flags");
+	assert_ok(run_in_child(watch_again_in_child));
+}
+
 static void descriptors_that_the_program_has_reused_are_left_alone(void)
 {
 	needs_real_kernel();
@@ -221,8 +269,10 @@ static void descriptors_that_the_program_has_reused_are_left_alone(void)
 
 RUN_TESTS(TEST(edits_renames_and_recreation_are_followed),
 	  TEST(a_missing_or_bad_file_keeps_the_last_good_state),
-	  TEST(a_half_written_file_is_not_read), TEST(config_map_swaps_are_followed),
+	  TEST(a_half_written_file_is_not_read), TEST(rewriting_in_place_never_shows_an_empty_file),
+	  TEST(config_map_swaps_are_followed),
 	  TEST(a_replaced_directory_and_a_new_link_are_followed),
 	  TEST(the_thread_starts_when_asked_and_stops_when_asked),
-	  TEST(a_callback_can_stop_its_own_thread),
+	  TEST(a_callback_can_stop_its_own_thread), TEST(stopping_does_not_wait_for_a_callback),
+	  TEST(a_child_does_not_inherit_the_programs_loop),
 	  TEST(descriptors_that_the_program_has_reused_are_left_alone))
