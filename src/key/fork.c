@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A fork waits for the change under way, so that no child is born with a guard in its text or a
- * lock that nobody holds. The handlers are registered at the start. That makes ours the last to
- * prepare and the first to run in the child, and the program's own may use the library.
+ * lock that nobody holds. The handlers are registered at the start, so those that the program
+ * registers from then on prepare before ours, run after ours in the child, and may use the library.
+ * One that is registered earlier prepares under our locks; jumplabel(7) says what that rules out.
  */
 #include "key/fork.h"
 

@@ -5,6 +5,7 @@
 
 #include "key/collect.h"
 #include "key/observer.h"
+#include "key/pin.h"
 #include "key/start.h"
 #include "site/registry.h"
 
@@ -32,6 +33,8 @@ static void add(struct jl_txn *txn, struct jl_module *module)
 	txn->origin = (struct jl_origin){ JUMP_LABEL_SOURCE_MODULE, .file = module->image.path };
 	module->stale = true;
 	jl_registry_add(module);
+	if (!module->permanent)
+		jl_pin_modules_at_exit();
 	if (jl_check_accepted(txn->report, module))
 		return;
 	jl_for_each_observer(observer)
@@ -108,19 +111,19 @@ static void dismiss(struct jl_txn *txn, struct jl_module *module)
 /*
  * Destructors run at dlclose and at exit alike. At exit other threads go on, and so do other
  * destructors, so the sites must stay. The destructor of a module that can't be unloaded tells
- * that this is exit, and from then on the loader unmaps nothing that it had.
+ * that this is exit.
  */
 void jl_depart(const struct jump_label_module *record)
 {
 	struct jl_txn txn;
 	struct jl_module *leaving = jl_txn_begin(&txn, NULL) ? NULL : find_module(record);
+	bool is_exit = leaving && leaving->permanent;
 
-	if (leaving && leaving->permanent)
-		jl_for_each_module(module)
-			module->permanent = true;
-	else if (leaving)
+	if (leaving && !is_exit)
 		dismiss(&txn, leaving);
 	(void)jl_txn_end(&txn, 0);
+	if (is_exit)
+		jl_pin_modules();
 }
 
 void jump_label_module_arrive(const struct jump_label_module *record)

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "key/start.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 
 #include "key/fork.h"
@@ -76,7 +75,7 @@ static void start(struct jl_report *report)
 
 	/* The trap handler, the helper thread and other copies all lead into this one's code. */
 	if (!own.is_program && !jl_image_is_permanent(&own))
-		(void)jl_image_open(own.path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+		(void)jl_image_pin(own.path);
 	jl_fork_register(report);
 	jl_image_each(admit_early, report);
 	jl_flag_observer.start(report);

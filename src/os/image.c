@@ -90,6 +90,11 @@ void *jl_image_open(const char *name, int flags)
 	return open_library ? open_library(name, flags) : NULL;
 }
 
+bool jl_image_pin(const char *path)
+{
+	return jl_image_open(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 const jl_phdr *jl_image_segment(const struct jl_image *image, uintptr_t address, size_t size)
 {
 	for (size_t i = 0; i < image->header_count; i++) {

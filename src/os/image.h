@@ -3,7 +3,7 @@
  * The ELF images that the loader has mapped.
  *
  * Constructors run under the loader's lock and then take ours. So the functions that ask the
- * loader (jl_image_each, jl_image_find and jl_image_open) must run with none of our locks held.
+ * loader (all but the last two) must run with none of our locks held.
  */
 #ifndef JL_OS_IMAGE_H
 #define JL_OS_IMAGE_H
@@ -35,6 +35,9 @@ bool jl_image_is_permanent(const struct jl_image *image);
 
 /* dlopen, or NULL in a static program, which gets no link warning this way. */
 void *jl_image_open(const char *name, int flags);
+
+/* Makes a loaded image permanent. Returns whether that worked. */
+bool jl_image_pin(const char *path);
 
 /* The loaded segment that holds all of the range, or NULL. */
 const jl_phdr *jl_image_segment(const struct jl_image *image, uintptr_t address, size_t size);
