@@ -10,6 +10,7 @@
 #include "flag/notify.h"
 #include "flag/parse.h"
 #include "key/observer.h"
+#include "key/seal.h"
 
 #define VARIABLE "JUMP_LABEL_FLAGS"
 
@@ -32,13 +33,15 @@ void jl_sources_swap(enum jl_rank rank, struct jl_rules *rules)
 	*rules = old;
 }
 
+/* A sealed key keeps its verdicts, or it would make "*=off" fail. Only naming it is an error. */
 static void stage_rank(struct jl_txn *txn, enum jl_rank rank)
 {
 	unsigned mask = jl_verdict_bits(rank, 3) | (rank == JL_RANK_CALL ? JL_KEY_BY_SOCKET : 0U);
 	struct jl_flags all = jl_names_all();
 
 	for (size_t i = 0; i < all.count; i++)
-		if (jl_key_next_flags(all.flag[i].key) & mask)
+		if ((jl_key_next_flags(all.flag[i].key) & mask) &&
+		    !jl_key_is_sealed(all.flag[i].key))
 			jl_txn_set_flags(txn, all.flag[i].key, mask, 0);
 	for (size_t i = 0; i < in_force[rank].count; i++) {
 		const struct jl_rule *rule = &in_force[rank].rule[i];
@@ -46,7 +49,8 @@ static void stage_rank(struct jl_txn *txn, enum jl_rank rank)
 				(rule->by_socket ? JL_KEY_BY_SOCKET : 0U);
 
 		for (const struct jl_flag *flag = NULL; (flag = jl_names_match(rule, flag));)
-			jl_txn_set_flags(txn, flag->key, mask, bits);
+			if (!jl_rule_is_pattern(rule) || !jl_key_is_sealed(flag->key))
+				jl_txn_set_flags(txn, flag->key, mask, bits);
 	}
 }
 

@@ -87,6 +87,9 @@ int jl_txn_change(struct jl_txn *txn, struct static_key *key, enum jump_label_op
 
 	switch (op) {
 	case JUMP_LABEL_ENABLE:
+		/* If the only reference awaits a deferred release, it becomes the caller's. */
+		if (count == 1)
+			jl_txn_set_flags(txn, key, JL_KEY_HELD, 0);
 		count = count ? count : 1;
 		break;
 	case JUMP_LABEL_DISABLE:

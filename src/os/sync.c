@@ -23,8 +23,8 @@ static int call_membarrier(int command)
 
 static int explain(struct jl_report *report, int err)
 {
-	if (!err)
-		return 0;
+	if (!err || !report)
+		return err;
 	return jl_fail(report, -err,
 		       "cannot sync the cores: membarrier: %s; allow it in the seccomp filter, "
 		       "use a kernel with SYNC_CORE, or build with JUMP_LABEL_NO_PATCH",

@@ -11,6 +11,7 @@ int jl_sync_register(struct jl_report *report);
 /* Registers, unless that has been done. */
 int jl_sync_prepare(struct jl_report *report);
 
+/* With no @report, it fails quietly. */
 int jl_sync_cores(struct jl_report *report);
 
 #endif

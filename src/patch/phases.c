@@ -93,6 +93,8 @@ static void undo_first_phase(struct jump_label_batch batch)
 		    !jl_site_is_intact(batch.sites[i]))
 			put_head(&pass, batch.sites[i], jl_site_form(batch.sites[i]));
 	(void)jl_pass_finish(&pass);
+	/* A core may have fetched a hot site's new head. If this fails too, it soon drops that. */
+	(void)jl_sync_cores(NULL);
 	for (size_t i = 0; i < batch.count; i++)
 		if (!jl_site_is_intact(batch.sites[i]))
 			jl_site_set_form(batch.sites[i], JL_FORM_TORN);

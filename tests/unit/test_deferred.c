@@ -58,6 +58,11 @@ static void a_release_drops_only_the_held_reference(void)
 	assert_true(static_branch_disable(&slow.key) && static_branch_enable(&slow.key));
 	assert_true(static_key_deferred_flush(&slow));
 	assert_int_equal(run_slow(), 4);
+
+	/* An enable takes it over. */
+	assert_true(static_branch_slow_dec_deferred(&slow) && static_branch_enable(&slow.key));
+	assert_true(static_key_deferred_flush(&slow));
+	assert_int_equal(run_slow(), 4);
 }
 
 static void a_timeout_of_zero_releases_at_once(void)

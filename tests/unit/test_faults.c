@@ -32,6 +32,13 @@ struct trial {
 };
 
 static int late_failures, early_failures, failed_closes;
+static bool past_first_sync;
+
+static void note_phase(enum jump_label_phase phase, const struct jump_label_batch *batch, void *arg)
+{
+	(void)phase, (void)batch, (void)arg;
+	past_first_sync = true;
+}
 
 static void expect_state(bool on)
 {
@@ -41,12 +48,12 @@ static void expect_state(bool on)
 	assert_true(IS_EMULATED || count_mappings(" rwx") == 0);
 }
 
-static void check_failure(const struct trial *trial, uint64_t good_syncs)
+static void check_failure(const struct trial *trial)
 {
 	assert_int_equal(errno, ENOMEM);
 	assert_logged_once(strerror(ENOMEM));
 	assert_int_equal(static_key_count(&key), !trial->enable);
-	if (good_syncs) {
+	if (past_first_sync) {
 		late_failures++;
 		assert_true(run() <= 4);
 		assert_fails(jump_label_verify(), EILSEQ, "the next change repairs it");
@@ -63,14 +70,14 @@ static bool run_trial(const struct trial *trial)
 {
 	assert_true(trial->enable ? static_branch_disable(&key) : static_branch_enable(&key));
 	assert_ok(jump_label_test_fail(trial->call, trial->nth, ENOMEM));
-	cost();
+	past_first_sync = false;
 
 	bool changed = trial->enable ? static_branch_enable(&key) : static_branch_disable(&key);
 	bool struck = !jump_label_test_fail_pending(trial->call);
 
 	assert_ok(jump_label_test_fail(trial->call, 0, 0));
 	if (!changed) {
-		check_failure(trial, cost().syncs);
+		check_failure(trial);
 		return true;
 	}
 	if (struck) {
@@ -97,6 +104,7 @@ static void sweep(bool hot)
 	struct workers workers = { .pass = run, .sites = 4, .count = 1 };
 
 	assert_ok(jump_label_set_hot(&key.key, hot));
+	assert_ok(jump_label_test_on_phase(note_phase, NULL));
 	start_workers(&workers);
 	for (size_t writer = 0; writer < COUNT(all_writers); writer++) {
 		for (size_t mode = 0; mode < COUNT(all_modes); mode++) {

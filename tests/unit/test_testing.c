@@ -97,6 +97,11 @@ static void sealed_keys_refuse_changes(void)
 	assert_int_equal(run_setting(), 4);
 	assert_true(static_branch_enable(&setting));
 	assert_true(static_branch_enable(&key));
+
+	/* The kill switch passes over them. */
+	assert_ok(jump_label_flags_apply("*=off"));
+	assert_int_equal(run(), 0);
+	assert_int_equal(run_setting(), 4);
 }
 
 RUN_TESTS(TEST(a_phase_callback_can_look_but_not_change), TEST(bad_faults_are_refused),
