@@ -1,0 +1,30 @@
+function(example name)
+  add_executable(${name} ${ARGN})
+  jump_label_own_target(${name})
+  target_link_libraries(${name} PRIVATE jumplabel::jumplabel Threads::Threads)
+endfunction()
+
+example(schedstats schedstats.c)
+example(getppid getppid.c)
+example(tracepoint tracepoint.c)
+example(log_levels log_levels.c)
+example(netstamp netstamp/server.c)
+
+add_executable(netstamp-client netstamp/client.c)
+jump_label_own_target(netstamp-client)
+
+add_library(greeter MODULE plugin/plugin.c)
+jump_label_own_target(greeter)
+target_link_libraries(greeter PRIVATE jumplabel::jumplabel)
+
+example(plugin_host plugin/host.c)
+set_target_properties(plugin_host PROPERTIES ENABLE_EXPORTS ON)
+target_link_libraries(plugin_host PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(plugin_host PRIVATE PLUGIN_PATH="$<TARGET_FILE:greeter>")
+add_dependencies(plugin_host greeter)
+
+if(BUILD_TESTING AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  example(phases_test phases_test.c)
+  target_link_libraries(phases_test PRIVATE cmocka)
+  add_test(NAME example.phases COMMAND phases_test)
+endif()
