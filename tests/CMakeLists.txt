@@ -15,3 +15,22 @@ else()
 endif()
 
 add_subdirectory(unit)
+
+# The rest drives the examples and the native toolchains, and is for x86-64.
+if(NOT JUMP_LABEL_EXAMPLES OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  return()
+endif()
+
+function(test_program name)
+  add_executable(${name} ${ARGN})
+  jump_label_own_target(${name})
+  target_link_libraries(${name} PRIVATE support ${CMAKE_DL_LIBS})
+endfunction()
+
+test_program(stress stress/stress.c)
+add_test(NAME stress COMMAND stress --seconds 5)
+set_tests_properties(stress PROPERTIES PROCESSORS 2)
+
+add_test(NAME model COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/model/check)
+add_test(NAME fuzz COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/run 3)
+set_tests_properties(model fuzz PROPERTIES SKIP_RETURN_CODE 77)

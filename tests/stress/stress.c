@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Changes sites under running threads, in every mode and with each writer. There is a site at each
+ * offset of a cache line, and one across each split of a page: a site that is aligned survives even
+ * a plain copy, and so proves nothing. The control shows that these don't survive it.
+ *
+ *	stress [--seconds N] [--changes N] [--threads N]
+ *
+ * It runs until both the seconds and the changes are done.
+ */
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "asm_sites.h"
+#include "sites.h"
+#include "workers.h"
+
+enum {
+	SITES = 64 + 4,
+	CONTROL_RUNS = 8
+};
+
+DEFINE_STATIC_KEY_FALSE(stress_key);
+/* clang-format off */
+ASM_FUNCTION(run_sites,
+	     ASM_REPEAT(64, ASM_PLACE(64, "i") ASM_SITE("stress_key"))
+	     ASM_REPEAT(4, ASM_PLACE(4096, "4092 + i") ASM_SITE("stress_key")));
+/* clang-format on */
+
+static struct workers workers = { .pass = run_sites, .sites = SITES, .count = 1 };
+
+struct tally {
+	unsigned long changes, checked, stale;
+};
+
+static double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static void run_for(double seconds, struct tally *tally)
+{
+	workers.checked = workers.stale = 0;
+	start_workers(&workers);
+	for (double end = now() + seconds; now() < end;) {
+		/* Half of the changes follow each other at once, and half wait for a check. */
+		for (int i = 0; i < 4; i++, tally->changes++) {
+			flip(&workers, &stress_key.key);
+			if (i < 2)
+				await_check(&workers);
+		}
+	}
+	tally->stale += stop_workers(&workers);
+	tally->checked += workers.checked;
+}
+
+/* The way of a library that has no protocol. */
+static void copy_plainly(void)
+{
+	struct sites sites = sites_of(&stress_key);
+	uintptr_t start = (uintptr_t)sites.site[0].code & ~(uintptr_t)4095;
+
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+	mprotect((void *)start, (uintptr_t)sites.site[SITES - 1].code + 5 - start,
+		 PROT_READ | PROT_WRITE | PROT_EXEC);
+	start_workers(&workers);
+	for (double end = now() + 0.5; now() < end;) {
+		for (size_t i = 0; i < (size_t)2 * SITES; i++) {
+			const struct jump_label_site *site = &sites.site[i % SITES];
+			int32_t distance =
+				(int32_t)((unsigned char *)site->target - site->code - 5);
+			unsigned char jump[5] = { 0xe9 };
+
+			memcpy(jump + 1, &distance, 4);
+			memcpy((void *)site->code,
+			       i < SITES ? (void *)jump : "\x0f\x1f\x44\x00\x00", 5);
+		}
+	}
+	_exit(0);
+}
+
+/* Whether it crashes depends on the CPU, so its outcome is reported and not asserted. */
+static void run_control(void)
+{
+	int crashes = 0;
+
+	for (int i = 0, status = 0; i < CONTROL_RUNS; i++) {
+		pid_t child = fork();
+
+		if (!child) {
+			alarm(5); /* a torn jump may also lead into a loop */
+			copy_plainly();
+		}
+		crashes += waitpid(child, &status, 0) == child && WIFSIGNALED(status);
+	}
+	printf("control: a plain copy crashed in %d of %d runs%s\n", crashes, CONTROL_RUNS,
+	       crashes ? "" : ", so on this machine the test below proves little");
+	fflush(stdout);
+}
+
+static bool parse_options(int argc, char **argv, double *seconds, unsigned long *changes)
+{
+	static const struct option options[] = {
+		{ "seconds", required_argument, NULL, 's' },
+		{ "changes", required_argument, NULL, 'c' },
+		{ "threads", required_argument, NULL, 't' },
+		{ 0 },
+	};
+
+	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+		if (option == 's')
+			*seconds = strtod(optarg, NULL);
+		else if (option == 'c')
+			*changes = strtoul(optarg, NULL, 10);
+		else if (option == 't')
+			workers.count = (int)strtol(optarg, NULL, 10);
+		else
+			return false;
+	}
+	return optind == argc && workers.count >= 1 && workers.count <= 4;
+}
+
+/* Bit 0 of @index is the writer, bit 1 the key's heat, and the rest the mode. */
+static bool configure(size_t index)
+{
+	return !jump_label_set_writer(all_writers[index % 2]) &&
+	       !jump_label_set_mode(all_modes[index / 4]) &&
+	       !jump_label_set_hot(&stress_key.key, index & 2);
+}
+
+static void print_tally(size_t index, const struct tally *tally)
+{
+	static const char *const modes[] = { "trapless", "batch", "single" };
+
+	printf("%-9s %-9s %-5s %10lu %14lu %6lu\n", modes[index / 4],
+	       index % 2 ? "mem" : "mprotect", index & 2 ? "hot" : "plain", tally->changes,
+	       tally->checked, tally->stale);
+}
+
+int main(int argc, char **argv)
+{
+	struct tally tallies[3 * 2 * 2] = { 0 };
+	unsigned long wanted = 0, changes = 0, stale = 0;
+	double seconds = 3;
+
+	if (!parse_options(argc, argv, &seconds, &wanted)) {
+		fputs("usage: stress [--seconds N] [--changes N] [--threads 1-4]\n", stderr);
+		return 2;
+	}
+	run_control();
+
+	double began = now();
+
+	do {
+		changes = 0;
+		for (size_t i = 0; i < COUNT(tallies); i++) {
+			if (!configure(i))
+				return 1;
+			run_for(0.1, &tallies[i]);
+			changes += tallies[i].changes;
+		}
+	} while (now() < began + seconds || changes < wanted);
+
+	printf("%-9s %-9s %-5s %10s %14s %6s\n", "mode", "writer", "key", "changes",
+	       "checked passes", "stale");
+	for (size_t i = 0; i < COUNT(tallies); i++) {
+		print_tally(i, &tallies[i]);
+		stale += tallies[i].stale;
+	}
+	printf("%lu changes in %.0f s, with %lu stale passes\n", changes, now() - began, stale);
+	return stale || jump_label_verify();
+}
