@@ -79,7 +79,6 @@ JUMP_LABEL_API_ void jump_label_module_depart(const struct jump_label_module *re
 /*
  * Every source file emits the record, a constructor and a destructor in one COMDAT group, of which
  * the linker keeps one copy per module. Priority 100 puts them outside all of the module's own.
- * The .ifndef is for LTO, which joins the source files before the assembler sees them.
  *
  * The empty tables make the linker define the bounds in a module that has no sites or no flags,
  * and the .reloc lines keep them through --gc-sections.
@@ -99,38 +98,45 @@ JUMP_LABEL_API_ void jump_label_module_depart(const struct jump_label_module *re
 	".balign " JUMP_LABEL_STRING_(__SIZEOF_POINTER__) "\n" \
 	".L" table ":\n" \
 	".popsection\n" \
-	".hidden __start_" table ", __stop_" table "\n" \
+	".hidden __start_" table "\n" \
+	".hidden __stop_" table "\n" \
 	".reloc ., BFD_RELOC_NONE, .L" table "\n" \
 	".long __start_" table " - .\n" \
 	".long __stop_" table " - .\n"
 
-__asm__(".ifndef jump_label_module_v1\n"
-	JUMP_LABEL_GROUP_(".note.jumplabel", "a", "note")
-	".balign 4\n"
-	".long 10, 20, " JUMP_LABEL_STRING_(JUMP_LABEL_NOTE_MODULE_) "\n"
-	".asciz \"" JUMP_LABEL_NOTE_NAME_ "\"\n"
-	".balign 4\n"
-	".weak jump_label_module_v1\n"
-	".hidden jump_label_module_v1\n"
-	"jump_label_module_v1:\n"
-	".long " JUMP_LABEL_STRING_(JUMP_LABEL_FORMAT) "\n"
-	JUMP_LABEL_BOUNDS_("jump_label_sites_v1")
-	JUMP_LABEL_BOUNDS_("jump_label_flags_v1")
-	".popsection\n"
-	JUMP_LABEL_HOOK_("init_array", "jump_label_module_v1_init")
+#define JUMP_LABEL_RECORD_ \
+	JUMP_LABEL_GROUP_(".note.jumplabel", "a", "note") \
+	".balign 4\n" \
+	".long 10, 20, " JUMP_LABEL_STRING_(JUMP_LABEL_NOTE_MODULE_) "\n" \
+	".asciz \"" JUMP_LABEL_NOTE_NAME_ "\"\n" \
+	".balign 4\n" \
+	".weak jump_label_module_v1\n" \
+	".hidden jump_label_module_v1\n" \
+	"jump_label_module_v1:\n" \
+	".long " JUMP_LABEL_STRING_(JUMP_LABEL_FORMAT) "\n" \
+	JUMP_LABEL_BOUNDS_("jump_label_sites_v1") \
+	JUMP_LABEL_BOUNDS_("jump_label_flags_v1") \
+	".popsection\n" \
+	JUMP_LABEL_HOOK_("init_array", "jump_label_module_v1_init") \
 	JUMP_LABEL_HOOK_("fini_array", "jump_label_module_v1_fini")
-	".endif\n");
 /* clang-format on */
 
 #define JUMP_LABEL_HIDDEN_ __attribute__((__visibility__("hidden")))
 
-extern JUMP_LABEL_HIDDEN_ const struct jump_label_module jump_label_module_v1;
+/* Weak, so that it never draws a member out of an archive. */
+extern JUMP_LABEL_HIDDEN_ __attribute__((__weak__))
+const struct jump_label_module jump_label_module_v1;
 JUMP_LABEL_HIDDEN_ void jump_label_module_v1_init(void);
 JUMP_LABEL_HIDDEN_ void jump_label_module_v1_fini(void);
 
 /* NOLINTBEGIN(misc-definitions-in-headers): they are weak */
 __attribute__((__weak__, __used__, __cold__)) void jump_label_module_v1_init(void)
 {
+	/*
+	 * At file scope, clang's LTO would claim the symbol before the linker has chosen a group,
+	 * and lose it if the choice then falls on a file that was compiled without LTO.
+	 */
+	__asm__(JUMP_LABEL_RECORD_);
 	jump_label_module_arrive(&jump_label_module_v1);
 }
 
