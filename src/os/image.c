@@ -108,10 +108,11 @@ const jl_phdr *jl_image_segment(const struct jl_image *image, uintptr_t address,
 	return NULL;
 }
 
+/* The segment's own alignment says nothing: mold puts notes of 4 and of 8 into one. */
 static const void *note_in(const char *notes, const jl_phdr *header, const char *name,
 			   uint32_t type, size_t *size)
 {
-	size_t pad = header->p_align == 8 ? 7 : 3;
+	const size_t pad = 3;
 
 	for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= header->p_memsz;) {
 		const ElfW(Nhdr) *note = (const void *)(notes + at);
