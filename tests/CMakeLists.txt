@@ -34,3 +34,20 @@ set_tests_properties(stress PROPERTIES PROCESSORS 2)
 add_test(NAME model COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/model/check)
 add_test(NAME fuzz COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/run 3)
 set_tests_properties(model fuzz PROPERTIES SKIP_RETURN_CODE 77)
+
+# These need the shared library, and build the static one for themselves.
+find_package(Python3 3.10 COMPONENTS Interpreter)
+if(NOT BUILD_SHARED_LIBS OR NOT Python3_FOUND)
+  message(STATUS "Skipped: the build and system tests, which need BUILD_SHARED_LIBS and Python")
+  return()
+endif()
+set(environment PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support PYTHONDONTWRITEBYTECODE=1
+  JUMP_LABEL_BUILD=${PROJECT_BINARY_DIR})
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+foreach(script IN LISTS scripts)
+  string(REGEX MATCH "(.*)/(test_(.*))\\.py" _ ${script})
+  set(name ${CMAKE_MATCH_1}.${CMAKE_MATCH_3})
+  add_test(NAME ${name} COMMAND Python3::Interpreter -m unittest -v ${CMAKE_MATCH_2}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/${CMAKE_MATCH_1})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}")
+endforeach()

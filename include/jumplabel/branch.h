@@ -77,17 +77,23 @@
 #endif
 
 /*
- * An inline function won't do: at -O0 its argument is no constant. The unused variable turns an
- * address that isn't constant into a compile error; gcc would accept it and emit a broken entry.
+ * An inline function won't do: at -O0 its argument is no constant. An address that isn't constant
+ * has to be made a compile error, since gcc would accept it and emit a broken entry.
  */
 #ifdef __cplusplus
+/* This comes first for its message: of a local pointer, g++ would only say "not captured". */
+extern "C++" {
+template <bool> struct jump_label_constant_ { enum { zero }; };
+constexpr bool jump_label_key_address_must_be_constant_(const void *) { return true; }
+}
 #define JUMP_LABEL_BRANCH_(key, initial, likely) \
-	(__builtin_expect([]() __attribute__((__always_inline__)) -> bool { \
+	(jump_label_constant_<jump_label_key_address_must_be_constant_(key)>::zero != \
+	 __builtin_expect([]() __attribute__((__always_inline__)) -> bool { \
 		constexpr const void *the_key_address_must_be_constant = (key); \
 		(void)the_key_address_must_be_constant; \
 		JUMP_LABEL_TEST_(key, initial, likely); \
 		return jump_label_on; \
-	}(), likely) != 0)
+	}(), likely))
 #else
 #define JUMP_LABEL_BRANCH_(key, initial, likely) \
 	(__builtin_expect(__extension__({ \

@@ -73,6 +73,12 @@ static bool extends_span(const struct jl_pass *pass, uintptr_t address, size_t s
 	       address + size - pass->start <= sizeof(span);
 }
 
+/* What the program wrote before the change comes before the new instructions. */
+__attribute__((no_sanitize("thread"))) static void order_earlier_writes(void)
+{
+	__atomic_thread_fence(__ATOMIC_RELEASE);
+}
+
 static void begin_span(struct jl_pass *pass, uintptr_t address)
 {
 	finish_span(pass);
@@ -81,8 +87,7 @@ static void begin_span(struct jl_pass *pass, uintptr_t address)
 	if (pass->err)
 		return;
 	pass->start = pass->end = address;
-	/* What the program wrote before the change comes before the new instructions. */
-	__atomic_thread_fence(__ATOMIC_RELEASE);
+	order_earlier_writes();
 }
 
 void jl_pass_put(struct jl_pass *pass, uintptr_t address, const unsigned char *bytes, size_t size)

@@ -1,0 +1,104 @@
+"""What the compilers make of the headers: warnings, errors, and the code of a site."""
+
+import itertools
+import re
+
+from cell import DIALECTS, WARNINGS
+from project import INCLUDE, ROOT, SHARED, Case, need, run
+
+COMPILERS = ["gcc", "clang-14", "clang-19"]
+PRELUDE = """#include <jumplabel/flag.h>
+DEFINE_STATIC_KEY_FALSE(key);
+DEFINE_STATIC_KEY_ARRAY_FALSE(keys, 2);
+struct static_key bare = STATIC_KEY_INIT_FALSE;
+__thread struct static_key_false per_thread;
+int number;
+"""
+NOT_CONSTANT = "(constant|constexpr)"
+NOT_A_KEY = "the key must point to a struct static_key"
+MISTAKES = {
+    "static_branch_unlikely(pointer)": NOT_CONSTANT,
+    "static_branch_unlikely(&keys[number])": NOT_CONSTANT,
+    "static_branch_likely(&per_thread)": NOT_CONSTANT,
+    "static_branch_unlikely(&number)": NOT_A_KEY,
+    "static_branch_unlikely(&bare)": NOT_A_KEY,
+    "static_key_false(&key)": NOT_A_KEY,
+    "static_branch_enable(&number)": NOT_A_KEY,
+    "static_key_enabled(&number)": NOT_A_KEY,
+}
+
+
+def compile_text(compiler, dialect, text, *flags, status=0):
+    need(compiler)
+    return run(compiler, INCLUDE, DIALECTS[dialect], "-", flags, input=text, status=status)
+
+
+def instructions(program, function):
+    listing = run("objdump", f"--disassemble={function}", "--no-show-raw-insn", program).stdout
+    return re.findall(r"^ +[0-9a-f]+:\t(\S+)", listing, re.MULTILINE)
+
+
+class Headers(Case):
+    def test_each_stands_alone_without_warnings(self):
+        headers = sorted(path.name for path in (ROOT / "include/jumplabel").glob("*.h"))
+        public = [name for name in headers if name not in ("branch.h", "key_types.h")]
+        self.assertIn("static_key.h", public)
+        for compiler, dialect, name in itertools.product(COMPILERS, DIALECTS, public):
+            with self.subTest(compiler=compiler, dialect=dialect, header=name):
+                text = f"#include <jumplabel/{name}>\n" * 2
+                result = compile_text(compiler, dialect, text, WARNINGS, "-fsyntax-only")
+                self.assertEqual(result.stderr, "")
+
+    def test_mistakes_are_errors_that_say_so(self):
+        def attempt(expression, status):
+            text = f"{PRELUDE}int f(struct static_key_false *pointer) {{ return {expression}; }}"
+            output = self.folder / "mistake.o"
+            return compile_text(compiler, dialect, text, "-w", "-c", "-o", output, status=status)
+
+        for compiler, dialect in itertools.product(COMPILERS, DIALECTS):
+            attempt("static_branch_unlikely(&keys[1])", 0)
+            for expression, message in MISTAKES.items():
+                with self.subTest(expression, compiler=compiler, dialect=dialect):
+                    self.assertRegex(attempt(expression, 1).stderr, f"error: .*{message}")
+
+    def test_sites_go_with_cleanup_variables_and_arrays_of_variable_length(self):
+        for compiler in ("gcc", "clang-19"):
+            self.assertEqual(run(self.build("scopes", "scopes.c", compiler=compiler)).stdout, "3\n")
+
+    def test_clang_14_needs_load_and_test_for_those(self):
+        with self.assertRaisesRegex(AssertionError, "cannot jump from this asm goto"):
+            self.build("scopes", "scopes.c", compiler="clang-14")
+        program = self.build("scopes", "scopes.c", "-DJUMP_LABEL_NO_PATCH", compiler="clang-14")
+        self.assertEqual(run(program).stdout, "3\n")
+
+
+class Code(Case):
+    def code(self, compiler, dialect, *flags):
+        text = f"""{PRELUDE}
+            void rare(void) {{ __asm__ volatile("cpuid" ::: "rax", "rbx", "rcx", "rdx"); }}
+            void (*volatile slow)(void) = rare;
+            int probe(int x) __asm__("probe");
+            int probe(int x) {{ if (static_branch_unlikely(&key)) slow(); return x + 1; }}
+            int main(void) {{ return probe(-1); }}"""
+        program = self.folder / "code"
+        compile_text(compiler, dialect, text, flags, "-w", SHARED, "-o", program)
+        run(program)
+        return instructions(program, "probe")
+
+    def test_a_site_is_inline_at_every_level(self):
+        levels = ["-O0", "-O1", "-Os", "-O2", "-O3"]
+        for compiler, dialect, level in itertools.product(COMPILERS, DIALECTS, levels):
+            with self.subTest(level, compiler=compiler, dialect=dialect):
+                code = self.code(compiler, dialect, level, "-fno-inline")
+                self.assertIn("nopl", code)
+                self.assertEqual(code.count("call"), 1)
+
+    def test_the_dormant_path_has_no_branch_and_no_rare_side(self):
+        for compiler, dialect in itertools.product(COMPILERS, DIALECTS):
+            # gcc -Os pays no heed to likelihood: it puts any rare side in line, and jumps over it.
+            for flags in ["-O1", "-O2", "-O3"] + (["-Os"] if compiler != "gcc" else []):
+                with self.subTest(flags, compiler=compiler, dialect=dialect):
+                    code = self.code(compiler, dialect, flags)
+                    dormant = code[: code.index("ret")]
+                    self.assertIn("nopl", dormant)
+                    self.assertNotRegex(" ".join(dormant), r"\b(j|call|cmp|test)")

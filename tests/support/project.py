@@ -1,0 +1,115 @@
+"""What the tests that build and run whole programs share."""
+
+import functools
+import inspect
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("JUMP_LABEL_BUILD", ROOT / "build/default"))
+INCLUDE = f"-I{ROOT}/include"
+SHARED = [f"-L{BUILD}", "-ljumplabel", f"-Wl,-rpath,{BUILD}"]
+SOURCES = sorted(p for p in ROOT.glob("src/*/*.c") if p.parent.name != "ctl")
+PATIENCE = 120  # seconds; only a test that has failed waits this long
+
+_scratch = tempfile.TemporaryDirectory(prefix="jumplabel-")
+
+
+def scratch():
+    return Path(tempfile.mkdtemp(dir=_scratch.name))
+
+
+def flatten(words):
+    for word in words:
+        if isinstance(word, (list, tuple)):
+            yield from flatten(word)
+        else:
+            yield str(word)
+
+
+def run(*words, status=0, env=None, **options):
+    """Runs a command, which must end with this status unless that is None."""
+    command = list(flatten(words))
+    options.setdefault("errors", "replace")
+    result = subprocess.run(
+        command,
+        capture_output=True,
+        timeout=PATIENCE,
+        env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+        check=False,
+        **options,
+    )
+    if status is not None and result.returncode != status:
+        raise AssertionError(
+            f"status {result.returncode}, not {status}: {shlex.join(command)}\n"
+            f"{result.stdout[-3000:]}{result.stderr[-3000:]}"
+        )
+    return result
+
+
+def need(*tools):
+    """Skips the test if a tool is missing. In CI, where all are installed, it fails instead."""
+    for tool in tools:
+        if not shutil.which(tool):
+            error = AssertionError if os.environ.get("JUMP_LABEL_ALL_TOOLS") else unittest.SkipTest
+            raise error(f"{tool} is not installed")
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        if time.monotonic() > deadline:
+            raise AssertionError(f"waited in vain for {what}")
+        time.sleep(0.005)
+
+
+@functools.cache
+def archive(compiler="gcc", *flags):
+    """The static library, as this compiler builds it."""
+    folder = scratch()
+    objects = [folder / f"{source.parent.name}_{source.stem}.o" for source in SOURCES]
+    for source, target in zip(SOURCES, objects, strict=True):
+        run(compiler, library_flags(), flags, "-c", source, "-o", target)
+    run("ar", "rcs", folder / "libjumplabel.a", objects)
+    return folder / "libjumplabel.a"
+
+
+def library_flags():
+    return ["-std=c11", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", INCLUDE, f"-I{ROOT}/src"]
+
+
+class Case(unittest.TestCase):
+    """Each test has a folder of its own, and finds its programs' sources beside its file."""
+
+    maxDiff = None
+
+    def setUp(self):
+        self.programs = Path(inspect.getfile(type(self))).parent / "programs"
+        self.folder = scratch()
+
+    def build(self, output, source, *flags, compiler="gcc", library=SHARED):
+        need(compiler)
+        path = self.folder / output
+        shared = ["-shared", "-fPIC"] if path.suffix == ".so" else []
+        common = ["-O2", "-g", "-D_GNU_SOURCE", "-pthread", INCLUDE, f"-I{ROOT}/tests/support"]
+        run(compiler, common, shared, self.programs / source, flags, library, "-o", path)
+        return path
+
+    def start(self, *words, env=None, **options):
+        """Starts a process that is stopped when the test ends."""
+        process = subprocess.Popen(
+            list(flatten(words)), env={**os.environ, **(env or {})}, text=True, **options
+        )
+        self.addCleanup(stop, process)
+        return process
+
+
+def stop(process):
+    with process:
+        process.terminate()
