@@ -25,13 +25,13 @@ int main(int argc, char **argv)
 {
 	struct sockaddr_un address = unix_address(argc == 2 ? argv[1] : "");
 	int fd = socket(AF_UNIX, SOCK_STREAM, 0), stamped = 0;
+	FILE *server = fd < 0 ? NULL : fdopen(fd, "r");
 
-	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address))) {
+	if (!server || connect(fd, (struct sockaddr *)&address, sizeof(address))) {
 		perror("usage: netstamp-client SOCKET");
-		return 1;
+		exit(1);
 	}
 
-	FILE *server = fdopen(fd, "r");
 	double before = strtod(ask(server, "syncs"), NULL);
 
 	for (int i = 0; i < PINGS; i++) {

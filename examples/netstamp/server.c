@@ -78,31 +78,28 @@ static void answer(FILE *out, const char *line, bool *has_timestamps)
 
 static void *serve_client(void *connection)
 {
-	FILE *in = connection, *out = fdopen(dup(fileno(in)), "w");
+	int fd = (int)(intptr_t)connection, copy = dup(fd);
+	FILE *in = fdopen(fd, "r"), *out = copy < 0 ? NULL : fdopen(copy, "w");
 	bool has_timestamps = false;
 	char line[64];
 
-	while (out && fgets(line, sizeof(line), in)) {
+	while (in && out && fgets(line, sizeof(line), in)) {
 		answer(out, line, &has_timestamps);
 		fflush(out);
 	}
 	want_timestamps(&has_timestamps, false);
-	if (out)
-		fclose(out);
-	fclose(in);
+	(void)(out ? fclose(out) : copy >= 0 && close(copy));
+	(void)(in ? fclose(in) : close(fd));
 	return NULL;
 }
 
 static void *accept_clients(void *listener)
 {
 	for (int fd; (fd = accept(*(int *)listener, NULL, NULL)) >= 0;) {
-		FILE *connection = fdopen(fd, "r");
 		pthread_t thread;
 
-		if (!connection)
+		if (pthread_create(&thread, NULL, serve_client, (void *)(intptr_t)fd))
 			close(fd);
-		else if (pthread_create(&thread, NULL, serve_client, connection))
-			fclose(connection);
 		else
 			pthread_detach(thread);
 	}

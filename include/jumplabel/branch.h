@@ -66,7 +66,7 @@
 	__asm__ __volatile__(""); /* or gcc -O1 puts the rare side here, and jumps over it */ \
 	if (0) { \
 	jump_label_rare: \
-		jump_label_on = !(likely); \
+		jump_label_on = !(likely); /* NOLINT(bugprone-assignment-in-if-condition) */ \
 	} \
 	if (__builtin_expect(jump_label_on, likely)) \
 		JUMP_LABEL_ACQUIRE_(key)

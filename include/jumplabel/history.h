@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Who changed this key? The latest changes are always on record. See jump_label_for_each_event(3).
- */
+/* Who changed this key? The latest changes are on record. See jump_label_for_each_event(3). */
 #ifndef JUMPLABEL_HISTORY_H
 #define JUMPLABEL_HISTORY_H
 

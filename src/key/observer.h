@@ -22,8 +22,10 @@ struct jl_observer {
 /* The first observer is in flag/. Naming it here links it into every static program. */
 extern struct jl_observer jl_flag_observer;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared */
 #define jl_for_each_observer(observer) \
 	for (struct jl_observer *observer = &jl_flag_observer; observer; observer = observer->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Needs the key lock. Adding one again does nothing. */
 static inline void jl_observer_add(struct jl_observer *added)

@@ -66,7 +66,9 @@ static inline struct static_key *jl_key_after(const struct static_key *key)
 	return key->next_staged == key ? NULL : key->next_staged;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared */
 #define jl_for_each_staged(key, first) \
 	for (struct static_key *key = (first); key; key = jl_key_after(key))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

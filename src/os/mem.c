@@ -21,24 +21,24 @@ static struct jl_fd mem = { .number = -1 };
  */
 static pid_t *opener;
 
-static int map_opener(void)
+static bool map_opener(void)
 {
 	void *page = mmap(NULL, sizeof(*opener), PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (page == MAP_FAILED)
-		return -errno;
+		return false;
 	(void)madvise(page, sizeof(*opener), MADV_WIPEONFORK);
 	opener = page;
-	return 0;
+	return true;
 }
 
 int jl_mem_open(void)
 {
-	int err = opener ? 0 : map_opener();
-
-	if (err || (*opener == getpid() && jl_fd_is_ours(&mem)))
-		return err;
+	if (!opener && !map_opener())
+		return -errno;
+	if (*opener == getpid() && jl_fd_is_ours(&mem))
+		return 0;
 	jl_mem_close();
 	*opener = getpid();
 	/* /proc/self/mem stops working when the main thread exits. */

@@ -55,9 +55,9 @@ static int fall_back(struct jl_report *report, int err)
 
 	if (mem_err)
 		return jl_fail(report, -mem_err,
-			       "cannot write text: mprotect: %s, and opening "
+			       "cannot write text: mprotect is refused, and opening "
 			       "/proc/thread-self/mem: %s; " MEM_REMEDY,
-			       strerror(-err), strerror(-mem_err));
+			       strerror(-mem_err));
 	through_mem = true;
 	return 0;
 }

@@ -7,8 +7,10 @@
 
 struct jl_module *jl_registry_first(void);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared */
 #define jl_for_each_module(module) \
 	for (struct jl_module *module = jl_registry_first(); module; module = module->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 void jl_registry_add(struct jl_module *module);
 

@@ -20,7 +20,7 @@
 #include "sites.h"
 #include "workers.h"
 
-#define TEST(function) { .name = #function, .test_func = run_isolated, .initial_state = function }
+#define TEST(function) { .name = #function, .test_func = run_isolated, .initial_state = (function) }
 #define RUN_TESTS(...)                                             \
 	int main(void)                                             \
 	{                                                          \
@@ -42,8 +42,7 @@ void needs_real_kernel(void);
 int run_in_child(void (*body)(void));
 int wait_for(pid_t child);
 
-/* The library's log is captured. This checks that it is one line that holds @text, and clears it.
- */
+/* The library's log is captured. This checks that it is one line with @text, and clears it. */
 #define assert_logged_once(text) check_log(__LINE__, text, true)
 #define assert_logged(text) check_log(__LINE__, text, false)
 #define assert_nothing_logged() check_log(__LINE__, NULL, false)

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The real ways in which a service is hardened. None can be undone. Each returns false if refused.
- */
+/* The real ways to harden a service. None can be undone. Each returns false if refused. */
 #ifndef TEST_SANDBOX_H
 #define TEST_SANDBOX_H
 

@@ -1,0 +1,43 @@
+"""The examples print what the docs say that they do. Times are not checked."""
+
+import re
+
+from project import BUILD, ROOT, Case, run
+
+
+def example(name):
+    result = run(BUILD / "examples" / name)
+    assert not result.stderr, result.stderr
+    return result.stdout
+
+
+class Examples(Case):
+    def test_schedstats(self):
+        output = example("schedstats")
+        self.assertEqual(
+            re.findall(r"^(\w+) +(\d+) +(\d+) ", output, re.MULTILINE),
+            [("single", "56", "168"), ("batch", "56", "3"), ("trapless", "56", "3")],
+        )
+        self.assertRegex(output, r"off: 0f 1f 44 00 00\n.*on: +e9( \w\w){4}\n")
+
+    def test_getppid(self):
+        self.assertEqual(
+            example("getppid"), "off:\non:\n  traced by the flag\n  traced by the key\n"
+        )
+
+    def test_plugin(self):
+        self.assertEqual(example("plugin_host"), "plugin: verbose\nplugin: quiet\nhost: quiet\n")
+
+    def test_tracepoint(self):
+        self.assertEqual(example("tracepoint"), "request 2, seen by 1\nrequest 3, seen by 2\n")
+
+    def test_log_levels(self):
+        self.assertEqual(
+            re.findall(r"(.*?):", example("log_levels").replace(" ", "")),
+            ["atDEBUG", "ERROR", "WARNING", "INFO", "DEBUG", "atERROR", "ERROR"],
+        )
+
+    def test_netstamp(self):
+        output = run(ROOT / "examples/netstamp/demo", BUILD / "examples").stdout
+        self.assertEqual(re.findall(r"(\S+) syncs", output), ["12.000", "3.000", "0.003"])
+        self.assertEqual(output.count("500 of 500 pings stamped"), 3)

@@ -1,0 +1,40 @@
+"""JUMP_LABEL_FLAGS, which is read before main."""
+
+import os
+
+from project import SHARED, Case, archive, run
+
+NOBODY = 65534
+
+
+def run_with(program, rules):
+    return run(program, env={"JUMP_LABEL_FLAGS": rules})
+
+
+class Variable(Case):
+    def test_it_applies_before_the_first_constructor(self):
+        for library in (SHARED, [archive("gcc", "-O2"), "-static"]):
+            program = self.build("early", "early.c", library=library)
+            self.assertEqual(run_with(program, "").stdout, "off\n")
+            self.assertEqual(run_with(program, "*=off,EARLY=1").stdout, "on\n")
+
+    def test_an_unmatched_rule_is_logged_and_the_rest_applies(self):
+        result = run_with(self.build("early", "early.c"), "later=on,early=on")
+        self.assertEqual(result.stdout, "on\n")
+        self.assertIn('JUMP_LABEL_FLAGS:1: no flag matches "later"', result.stderr)
+
+    def test_a_bad_rule_applies_nothing_and_the_program_runs(self):
+        result = run_with(self.build("early", "early.c"), "early=on,early=perhaps")
+        self.assertEqual(result.stdout, "off\n")
+        self.assertIn('"perhaps" is not on, off or default', result.stderr)
+
+    def test_a_set_uid_program_ignores_it(self):
+        if os.geteuid():
+            self.skipTest("only root can make a program that is set-uid to another user")
+        program = self.build("early", "early.c", "-static", library=archive("gcc", "-O2"))
+        os.chown(program, NOBODY, NOBODY)
+        program.chmod(0o4755)
+        output = run_with(program, "early=on").stdout
+        if "secure" not in output:
+            self.skipTest("set-uid has no effect here: nosuid or no_new_privs")
+        self.assertEqual(output, "off secure\n")
