@@ -2,6 +2,7 @@
 #include "patch/writer.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #include "os/mem.h"
 #include "patch/pages.h"
@@ -52,12 +53,14 @@ static int fall_back(struct jl_report *report, int err)
 						  : "build with JUMP_LABEL_NO_PATCH");
 
 	int mem_err = jl_mem_open();
+	char refusal[64];
 
+	(void)snprintf(refusal, sizeof(refusal), "%s", strerror(-err));
 	if (mem_err)
 		return jl_fail(report, -mem_err,
-			       "cannot write text: mprotect is refused, and opening "
+			       "cannot write text: mprotect: %s, and opening "
 			       "/proc/thread-self/mem: %s; " MEM_REMEDY,
-			       strerror(-mem_err));
+			       refusal, strerror(-mem_err));
 	through_mem = true;
 	return 0;
 }

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT */
+/* Nanoseconds for the path: with the flags in the cache, evicted, and written by another core. */
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "path.h"
+
+enum {
+	BATCHES = 101,
+	PASSES = 200
+};
+
+static atomic_bool writing;
+
+static int64_t run_together(void)
+{
+	int64_t began = now_ns();
+
+	for (uint64_t i = 0; i < PASSES; i++)
+		path(i);
+	return now_ns() - began;
+}
+
+/* Each pass is timed alone, so the result includes one reading of the clock. */
+static int64_t run_evicted(void)
+{
+	int64_t total = 0;
+
+	for (uint64_t i = 0; i < PASSES; i++) {
+		for (int line = 0; line < CHECKS; line++) {
+			__builtin_ia32_clflush(&lines[line]);
+			__builtin_ia32_clflush(&keys[line]);
+		}
+		__builtin_ia32_mfence();
+		total -= now_ns();
+		path(i);
+		total += now_ns();
+	}
+	return total;
+}
+
+static void measure(const char *name, int64_t (*run)(void))
+{
+	double times[BATCHES];
+
+	for (int i = 0; i < BATCHES; i++)
+		times[i] = (double)run() / PASSES;
+	report(name, quantile(times, BATCHES, 0.5));
+}
+
+static void *write_neighbours(void *cpu)
+{
+	pin_to(*(int *)cpu);
+	for (writing = true; writing;)
+		for (int i = 0; i < CHECKS; i++)
+			lines[i].neighbour = i;
+	return NULL;
+}
+
+int main(void)
+{
+	int other = allowed_cpu(1);
+	pthread_t thread;
+
+	pin_to(allowed_cpu(0));
+	prepare_path();
+	measure("cached_ns", run_together);
+	measure("evicted_ns", run_evicted);
+	CHECK(!pthread_create(&thread, NULL, write_neighbours, &other));
+	while (!writing)
+		sched_yield();
+	measure("written_ns", run_together);
+	writing = false;
+	return pthread_join(thread, NULL);
+}
