@@ -4,7 +4,6 @@
 
 #ifdef JUMP_LABEL_ARCH_AARCH64_
 
-#include <string.h>
 #include <sys/auxv.h>
 
 /* Older C libraries lack these names. */
@@ -32,12 +31,11 @@ bool jl_arch_reaches(uintptr_t code, uintptr_t target)
 	return distance >= -REACH && distance < REACH && distance % 4 == 0;
 }
 
-void jl_arch_encode(enum jl_form form, uintptr_t code, uintptr_t target, unsigned char *bytes)
+jl_bytes jl_arch_encode(enum jl_form form, uintptr_t code, uintptr_t target)
 {
 	uint32_t words = (uint32_t)(target - code) >> 2 & 0x03ffffffU;
-	uint32_t instruction = form == JL_FORM_JUMP ? INSTRUCTION_B | words : INSTRUCTION_NOP;
 
-	memcpy(bytes, &instruction, sizeof(instruction));
+	return form == JL_FORM_JUMP ? INSTRUCTION_B | words : INSTRUCTION_NOP;
 }
 
 /* The loader turns branch target checks on for an image that asks, and mprotect turns them off. */

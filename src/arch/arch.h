@@ -15,9 +15,8 @@
 
 #include "os/image.h"
 
-enum {
-	JL_SITE_MAX = 8
-};
+/* A site's bytes, with the first as the lowest. All ports are little-endian. */
+typedef uint64_t jl_bytes;
 
 /* What a site holds. The first two are also what a compiled entry says of its site. */
 enum jl_form {
@@ -29,7 +28,7 @@ enum jl_form {
 
 struct jl_arch {
 	unsigned char site_size; /* 0 without a port */
-	unsigned char head_size;
+	unsigned char head_size; /* 1 or 4; so is the tail's size, unless it is 0 */
 	unsigned char alignment;
 	unsigned char trapless_guard; /* a head that makes any tail harmless */
 	unsigned char trap_guard;     /* a head that raises SIGTRAP */
@@ -42,8 +41,8 @@ extern const struct jl_arch jl_arch;
 /* Whether a jump at @code can lead to @target. */
 bool jl_arch_reaches(uintptr_t code, uintptr_t target);
 
-/* Fills site_size bytes. @form is not JL_FORM_TORN. */
-void jl_arch_encode(enum jl_form form, uintptr_t code, uintptr_t target, unsigned char *bytes);
+/* @form is not JL_FORM_TORN. */
+jl_bytes jl_arch_encode(enum jl_form form, uintptr_t code, uintptr_t target);
 
 /* Any PROT_ flags beyond the usual three that the image's text must keep. */
 int jl_arch_text_protection(const struct jl_image *image);

@@ -12,9 +12,10 @@ bool jl_arch_reaches(uintptr_t code, uintptr_t target)
 	return false;
 }
 
-void jl_arch_encode(enum jl_form form, uintptr_t code, uintptr_t target, unsigned char *bytes)
+jl_bytes jl_arch_encode(enum jl_form form, uintptr_t code, uintptr_t target)
 {
-	(void)form, (void)code, (void)target, (void)bytes;
+	(void)form, (void)code, (void)target;
+	return 0;
 }
 
 int jl_arch_text_protection(const struct jl_image *image)

@@ -4,8 +4,6 @@
 
 #ifdef JUMP_LABEL_ARCH_RISCV64_
 
-#include <string.h>
-
 #define INSTRUCTION_NOP 0x00000013U /* addi zero, zero, 0 */
 #define INSTRUCTION_JAL 0x0000006fU /* jal zero, 0 */
 #define REACH (1 << 20)
@@ -31,12 +29,11 @@ static uint32_t scatter(uint32_t distance)
 	       (distance & 0xff000U);
 }
 
-void jl_arch_encode(enum jl_form form, uintptr_t code, uintptr_t target, unsigned char *bytes)
+jl_bytes jl_arch_encode(enum jl_form form, uintptr_t code, uintptr_t target)
 {
 	uint32_t jump = INSTRUCTION_JAL | scatter((uint32_t)(target - code));
-	uint32_t instruction = form == JL_FORM_JUMP ? jump : INSTRUCTION_NOP;
 
-	memcpy(bytes, &instruction, sizeof(instruction));
+	return form == JL_FORM_JUMP ? jump : INSTRUCTION_NOP;
 }
 
 int jl_arch_text_protection(const struct jl_image *image)

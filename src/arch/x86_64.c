@@ -8,11 +8,11 @@
 
 #ifdef JUMP_LABEL_ARCH_X86_64_
 
-#include <string.h>
 #include <ucontext.h>
 
 enum {
 	SITE_SIZE = 5,
+	INSTRUCTION_NOP = 0x441f0f,
 	OPCODE_TEST_EAX = 0xa9,
 	OPCODE_INT3 = 0xcc,
 	OPCODE_JMP = 0xe9
@@ -35,17 +35,13 @@ bool jl_arch_reaches(uintptr_t code, uintptr_t target)
 	return distance >= INT32_MIN && distance <= INT32_MAX;
 }
 
-void jl_arch_encode(enum jl_form form, uintptr_t code, uintptr_t target, unsigned char *bytes)
+jl_bytes jl_arch_encode(enum jl_form form, uintptr_t code, uintptr_t target)
 {
-	static const unsigned char nop[SITE_SIZE] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
-	uint32_t distance = (uint32_t)(target - code - SITE_SIZE);
+	jl_bytes distance = (uint32_t)(target - code - SITE_SIZE);
 
-	if (form == JL_FORM_NOP) {
-		memcpy(bytes, nop, sizeof(nop));
-		return;
-	}
-	bytes[0] = form == JL_FORM_JUMP ? OPCODE_JMP : OPCODE_TEST_EAX;
-	memcpy(bytes + 1, &distance, sizeof(distance));
+	if (form == JL_FORM_NOP)
+		return INSTRUCTION_NOP;
+	return distance << 8 | (form == JL_FORM_JUMP ? OPCODE_JMP : OPCODE_TEST_EAX);
 }
 
 int jl_arch_text_protection(const struct jl_image *image)

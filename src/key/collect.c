@@ -17,13 +17,10 @@ static int collect_key(struct jl_report *report, const struct jl_module *module,
 	struct jl_range range = jl_module_sites_of(module, key);
 
 	for (size_t i = range.first; i < range.end; i++) {
-		jl_site *site = jl_module_site(module, i);
-		int err = jl_queue_check(report, module, site);
+		int err = jl_queue_offer(report, module, jl_module_site(module, i));
 
 		if (err)
 			return err;
-		if (!is_settled(site))
-			jl_queue_add(site);
 	}
 	return 0;
 }
@@ -35,12 +32,9 @@ static void collect_repairs(struct jl_module *module)
 	for (size_t i = 0; i < module->site_count; i++) {
 		jl_site *site = jl_module_site(module, i);
 
-		if (jl_site_key(site)->next_staged || is_settled(site))
-			continue;
-		if (jl_queue_check(NULL, module, site))
+		if (!jl_site_key(site)->next_staged && !is_settled(site) &&
+		    jl_queue_offer(NULL, module, site))
 			module->stale = true;
-		else
-			jl_queue_add(site);
 	}
 }
 

@@ -52,7 +52,7 @@ static int settle(struct jl_txn *txn)
 static bool only_repairs(struct jump_label_batch batch)
 {
 	for (size_t i = 0; i < batch.count; i++)
-		if (jl_site_key(batch.sites[i])->next_staged)
+		if (jl_site_key(batch.patches[i].site)->next_staged)
 			return false;
 	return true;
 }

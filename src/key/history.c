@@ -2,11 +2,9 @@
 /* A ring of the latest events. It points into no module, so it outlives them all. */
 #include "key/history.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "key/snapshot.h"
 #include "key/stack.h"
+#include "os/thread.h"
 #include "site/registry.h"
 
 struct record {
@@ -70,7 +68,7 @@ void jl_history_record(struct jl_txn *txn, const struct static_key *key, const s
 		.syncs = cost->syncs,
 		.duration_ns = cost->nanoseconds,
 		.source = txn->origin.source,
-		.thread = (pid_t)syscall(SYS_gettid),
+		.thread = jl_thread_id(),
 		.peer_pid = txn->origin.peer_pid,
 		.peer_uid = txn->origin.peer_uid,
 	};

@@ -17,9 +17,11 @@ static struct jl_fd mem = { .number = -1 };
 
 /*
  * Who opened it, for children made by clone() or _Fork(), which skip the fork handlers. The page
- * is wiped in a child, since one in a new PID namespace can have the same number as its parent.
+ * is wiped in a child. Only if that is refused do we ask for the pid, which is slower, and which
+ * a child in a new PID namespace can share with its parent.
  */
 static pid_t *opener;
+static bool is_wiped_on_fork;
 
 static bool map_opener(void)
 {
@@ -28,21 +30,41 @@ static bool map_opener(void)
 
 	if (page == MAP_FAILED)
 		return false;
-	(void)madvise(page, sizeof(*opener), MADV_WIPEONFORK);
+	is_wiped_on_fork = !madvise(page, sizeof(*opener), MADV_WIPEONFORK);
 	opener = page;
 	return true;
+}
+
+/*
+ * Writes name their offset, so the file's own position is free to carry a mark. It lies where no
+ * program seeks, and is cheaper to look at than the file's identity, which serves if it fails.
+ */
+static off_t mark(void)
+{
+	return (off_t)(UINT64_C(0x6a6c) << 48 | (uintptr_t)&mem);
+}
+
+static bool is_usable(void)
+{
+	return *opener && (is_wiped_on_fork || *opener == getpid()) &&
+	       (lseek(mem.number, 0, SEEK_CUR) == mark() || jl_fd_is_ours(&mem));
 }
 
 int jl_mem_open(void)
 {
 	if (!opener && !map_opener())
 		return -errno;
-	if (*opener == getpid() && jl_fd_is_ours(&mem))
+	if (is_usable())
 		return 0;
 	jl_mem_close();
 	*opener = getpid();
+
 	/* /proc/self/mem stops working when the main thread exits. */
-	return jl_fd_adopt(&mem, open("/proc/thread-self/mem", O_WRONLY | O_CLOEXEC));
+	int err = jl_fd_adopt(&mem, open("/proc/thread-self/mem", O_WRONLY | O_CLOEXEC));
+
+	if (!err)
+		(void)lseek(mem.number, mark(), SEEK_SET);
+	return err;
 }
 
 void jl_mem_close(void)
@@ -65,6 +87,8 @@ int jl_mem_write(uintptr_t address, const void *bytes, size_t size)
 /* At once, because a forked worker may drop its privileges before its first change. */
 void jl_mem_after_fork(void)
 {
-	if (mem.number >= 0)
-		(void)jl_mem_open();
+	if (mem.number < 0)
+		return;
+	jl_mem_close();
+	(void)jl_mem_open();
 }

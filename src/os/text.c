@@ -18,7 +18,8 @@
 
 /* No real page is smaller, so a span that skips no such page skips no real one. */
 enum {
-	SMALLEST_PAGE = 4096
+	SMALLEST_PAGE = 4096,
+	LOOK_AHEAD = SMALLEST_PAGE / 4
 };
 
 /* The span on its way to the mem file. */
@@ -32,25 +33,6 @@ int jl_text_protect(uintptr_t start, uintptr_t end, int protection)
 	if (!err && mprotect((void *)start, end - start, protection))
 		err = -errno;
 	return err;
-}
-
-/* A sanitizer has no writable shadow for text. */
-__attribute__((no_sanitize("address", "thread"))) static void
-store(uintptr_t address, const unsigned char *bytes, size_t size)
-{
-	typedef uint32_t __attribute__((aligned(1))) loose_word;
-	uint32_t word;
-
-	if (size != sizeof(word)) {
-		for (size_t i = 0; i < size; i++)
-			((volatile unsigned char *)address)[i] = bytes[i];
-		return;
-	}
-	memcpy(&word, bytes, sizeof(word));
-	if (address % sizeof(word))
-		*(volatile loose_word *)address = word;
-	else
-		*(volatile uint32_t *)address = word;
 }
 
 static void finish_span(struct jl_pass *pass)
@@ -87,23 +69,24 @@ static void begin_span(struct jl_pass *pass, uintptr_t address)
 	if (pass->err)
 		return;
 	pass->start = pass->end = address;
+	pass->shift = pass->through_mem ? (uintptr_t)span - address : 0;
 	order_earlier_writes();
 }
 
-void jl_pass_put(struct jl_pass *pass, uintptr_t address, const unsigned char *bytes, size_t size)
+bool jl_pass_reach(struct jl_pass *pass, uintptr_t address, size_t size)
 {
 	if (!extends_span(pass, address, size))
 		begin_span(pass, address);
 	if (pass->err)
-		return;
-	if (pass->through_mem) {
-		/* The bytes between sites are read afresh: a debugger may have changed them. */
+		return false;
+	/* The bytes between sites are read afresh: a debugger may have changed them. */
+	if (pass->through_mem)
 		memcpy(span + (pass->end - pass->start), (void *)pass->end, address - pass->end);
-		memcpy(span + (address - pass->start), bytes, size);
-	} else {
-		store(address, bytes, size);
-	}
 	pass->end = address + size;
+	/* Plain stores need no copy, so their span can run ahead of them. */
+	if (!pass->through_mem)
+		pass->end += -pass->end % LOOK_AHEAD;
+	return true;
 }
 
 int jl_pass_finish(struct jl_pass *pass)

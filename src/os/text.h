@@ -15,10 +15,35 @@ struct jl_pass {
 	bool through_mem;
 	int err;	      /* the first failure, after which nothing is written */
 	uintptr_t start, end; /* the span so far */
+	uintptr_t shift;      /* from an address to where it is stored: itself, or a copy */
 };
 
-/* With plain stores, one byte or an aligned four are stored atomically. */
-void jl_pass_put(struct jl_pass *pass, uintptr_t address, const unsigned char *bytes, size_t size);
+/* Extends the span over a write, or begins a new one. Returns false after a failure. */
+bool jl_pass_reach(struct jl_pass *pass, uintptr_t address, size_t size);
+
+/* A sanitizer has no writable shadow for text. */
+__attribute__((no_sanitize("address", "thread"))) static inline void
+jl_text_store(uintptr_t address, uint32_t value, size_t size)
+{
+	typedef uint32_t __attribute__((aligned(1))) loose_word;
+
+	if (size == 1)
+		*(volatile uint8_t *)address = (uint8_t)value;
+	else if (address % sizeof(value))
+		*(volatile loose_word *)address = value;
+	else
+		*(volatile uint32_t *)address = value;
+}
+
+/*
+ * Writes one byte or four. With plain stores, one byte or an aligned four are stored atomically.
+ * It is inline because a core that runs the text takes its cache line back between slow stores.
+ */
+static inline void jl_pass_put(struct jl_pass *pass, uintptr_t address, uint32_t value, size_t size)
+{
+	if (address + size <= pass->end || jl_pass_reach(pass, address, size))
+		jl_text_store(address + pass->shift, value, size);
+}
 
 /* Returns 0 or -errno. */
 int jl_pass_finish(struct jl_pass *pass);

@@ -75,10 +75,10 @@ static int run_slices(struct jl_report *report, struct jump_label_batch rest)
 	int err = 0;
 
 	while (!err && rest.count) {
-		struct jump_label_batch slice = { rest.sites, JL_MIN(rest.count, capacity) };
+		struct jump_label_batch slice = { rest.patches, JL_MIN(rest.count, capacity) };
 
 		err = jl_phases_run(report, slice, guard);
-		rest.sites += slice.count;
+		rest.patches += slice.count;
 		rest.count -= slice.count;
 	}
 	return err;

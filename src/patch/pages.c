@@ -29,13 +29,13 @@ static bool any_left_open;
 /* Takes the sites that share one call off the front of @batch. */
 static struct run take_run(struct jump_label_batch *batch)
 {
-	struct jl_text *text = jl_registry_text_of(batch->sites[0]);
+	struct jl_text *text = jl_registry_text_of(batch->patches[0].site);
 	struct run run = { text, text->start, text->end };
 
 	if (text->was_opened)
-		run.start = run.end = jl_site_code(batch->sites[0]);
-	for (; batch->count; batch->sites++, batch->count--) {
-		uintptr_t code = jl_site_code(batch->sites[0]);
+		run.start = run.end = jl_site_code(batch->patches[0].site);
+	for (; batch->count; batch->patches++, batch->count--) {
+		uintptr_t code = jl_site_code(batch->patches[0].site);
 
 		if (code >= text->end || code > run.end + LARGEST_GAP)
 			break;
@@ -78,7 +78,7 @@ static int open_run(struct run run)
 int jl_pages_open(struct jl_report *report, struct jump_label_batch batch)
 {
 	for (struct jump_label_batch rest = batch; rest.count;) {
-		struct jump_label_batch opened = { batch.sites, batch.count - rest.count };
+		struct jump_label_batch opened = { batch.patches, batch.count - rest.count };
 		int err = open_run(take_run(&rest));
 
 		if (err) {

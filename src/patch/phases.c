@@ -32,30 +32,17 @@ void jl_phases_watch(jump_label_phase_fn callback, void *arg)
 	watcher.arg = arg;
 }
 
-/* The jump and the hot form share a tail. A torn site's tail may be unwritten or unsynced. */
-static bool needs_tail(const jl_site *site)
+static void put_head(struct jl_pass *pass, const jl_site *site, jl_bytes bytes)
 {
-	enum jl_form form = jl_site_form(site);
-
-	return jl_arch_has_tail() &&
-	       (form == JL_FORM_TORN || form == JL_FORM_NOP || jl_site_wanted(site) == JL_FORM_NOP);
+	jl_pass_put(pass, jl_site_code(site), (uint32_t)bytes, jl_arch.head_size);
 }
 
-static void put_head(struct jl_pass *pass, const jl_site *site, enum jl_form form)
+static void put_tail(struct jl_pass *pass, const jl_site *site, jl_bytes bytes)
 {
-	unsigned char bytes[JL_SITE_MAX];
-
-	jl_site_encode(site, form, bytes);
-	jl_pass_put(pass, jl_site_code(site), bytes, jl_arch.head_size);
-}
-
-static void put_tail(struct jl_pass *pass, const jl_site *site, enum jl_form form)
-{
-	unsigned char bytes[JL_SITE_MAX];
 	size_t head = jl_arch.head_size;
 
-	jl_site_encode(site, form, bytes);
-	jl_pass_put(pass, jl_site_code(site) + head, bytes + head, jl_arch.site_size - head);
+	jl_pass_put(pass, jl_site_code(site) + head, (uint32_t)(bytes >> 8 * head),
+		    jl_arch.site_size - head);
 }
 
 static int run_phase(struct jl_report *report, struct jump_label_batch batch,
@@ -64,14 +51,14 @@ static int run_phase(struct jl_report *report, struct jump_label_batch batch,
 	struct jl_pass pass = jl_writer_begin_pass();
 
 	for (size_t i = 0; i < batch.count; i++) {
-		const jl_site *site = batch.sites[i];
+		struct jl_patch patch = batch.patches[i];
 
-		if (phase == JUMP_LABEL_PHASE_GUARD && needs_tail(site))
-			jl_pass_put(&pass, jl_site_code(site), &guard, sizeof(guard));
-		else if (phase == JUMP_LABEL_PHASE_TAIL && needs_tail(site))
-			put_tail(&pass, site, jl_site_wanted(site));
+		if (phase == JUMP_LABEL_PHASE_GUARD && patch.needs_tail)
+			put_head(&pass, patch.site, guard);
+		else if (phase == JUMP_LABEL_PHASE_TAIL && patch.needs_tail)
+			put_tail(&pass, patch.site, jl_site_encode(patch.site, patch.form));
 		else if (phase == JUMP_LABEL_PHASE_HEAD)
-			put_head(&pass, site, jl_site_wanted(site));
+			put_head(&pass, patch.site, jl_site_encode(patch.site, patch.form));
 	}
 
 	int err = jl_writer_explain(report, jl_pass_finish(&pass));
@@ -88,22 +75,24 @@ static void undo_first_phase(struct jump_label_batch batch)
 {
 	struct jl_pass pass = jl_writer_begin_pass();
 
-	for (size_t i = 0; i < batch.count; i++)
-		if (jl_site_form(batch.sites[i]) != JL_FORM_TORN &&
-		    !jl_site_is_intact(batch.sites[i]))
-			put_head(&pass, batch.sites[i], jl_site_form(batch.sites[i]));
+	for (size_t i = 0; i < batch.count; i++) {
+		const jl_site *site = batch.patches[i].site;
+
+		if (jl_site_form(site) != JL_FORM_TORN && !jl_site_is_intact(site))
+			put_head(&pass, site, jl_site_encode(site, jl_site_form(site)));
+	}
 	(void)jl_pass_finish(&pass);
 	/* A core may have fetched a hot site's new head. If this fails too, it soon drops that. */
 	(void)jl_sync_cores(NULL);
 	for (size_t i = 0; i < batch.count; i++)
-		if (!jl_site_is_intact(batch.sites[i]))
-			jl_site_set_form(batch.sites[i], JL_FORM_TORN);
+		if (!jl_site_is_intact(batch.patches[i].site))
+			jl_site_set_form(batch.patches[i].site, JL_FORM_TORN);
 }
 
 static enum jump_label_phase first_phase(struct jump_label_batch batch)
 {
 	for (size_t i = 0; i < batch.count; i++)
-		if (needs_tail(batch.sites[i]))
+		if (batch.patches[i].needs_tail)
 			return JUMP_LABEL_PHASE_GUARD;
 	return JUMP_LABEL_PHASE_HEAD;
 }
@@ -121,7 +110,6 @@ int jl_phases_run(struct jl_report *report, struct jump_label_batch batch, unsig
 	while (!err && phase != JUMP_LABEL_PHASE_HEAD)
 		err = run_phase(report, batch, ++phase, guard);
 	for (size_t i = 0; i < batch.count; i++)
-		jl_site_set_form(batch.sites[i],
-				 err ? JL_FORM_TORN : jl_site_wanted(batch.sites[i]));
+		jl_site_set_form(batch.patches[i].site, err ? JL_FORM_TORN : batch.patches[i].form);
 	return err;
 }

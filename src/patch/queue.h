@@ -6,9 +6,16 @@
 #include "os/report.h"
 #include "site/module.h"
 
-/* Some sites, in order of address. */
+/* What is to become of one site. Packed, because there is room for one of these per site. */
+struct __attribute__((packed)) jl_patch {
+	jl_site *site;
+	unsigned char form; /* the one that it will have */
+	bool needs_tail;
+};
+
+/* Some patches, in order of address. */
 struct jump_label_batch {
-	jl_site **sites;
+	const struct jl_patch *patches;
 	size_t count;
 };
 
@@ -18,10 +25,10 @@ bool jl_queue_reserve(size_t capacity);
 /* Whether the site can be rewritten. With a @report, says why not. */
 int jl_queue_check(struct jl_report *report, const struct jl_module *module, const jl_site *site);
 
-/* A site may be added once per change. */
-void jl_queue_add(jl_site *site);
+/* Checks the site likewise, and queues it unless it agrees with its key. Once per change. */
+int jl_queue_offer(struct jl_report *report, const struct jl_module *module, jl_site *site);
 
-/* Empties the queue. The result lasts until the next jl_queue_add(). */
+/* Empties the queue. The result lasts until the next jl_queue_offer(). */
 struct jump_label_batch jl_queue_take(void);
 
 #endif

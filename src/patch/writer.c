@@ -90,7 +90,10 @@ int jl_writer_explain(struct jl_report *report, int err)
 
 static void rewrite_head(struct jl_pass *pass, uintptr_t code)
 {
-	jl_pass_put(pass, code, (const unsigned char *)code, jl_arch.head_size);
+	uint32_t head = 0;
+
+	memcpy(&head, (const void *)code, jl_arch.head_size);
+	jl_pass_put(pass, code, head, jl_arch.head_size);
 }
 
 static int probe_text(struct jl_report *report, const struct jl_module *module,

@@ -78,13 +78,35 @@ static inline enum jl_form jl_site_wanted(const jl_site *site)
 	return (flags & JL_KEY_HOT) && jl_arch_has_tail() ? JL_FORM_HOT : JL_FORM_NOP;
 }
 
-static inline void jl_site_encode(const jl_site *site, enum jl_form form, unsigned char *bytes)
+static inline jl_bytes jl_site_encode(const jl_site *site, enum jl_form form)
 {
-	jl_arch_encode(form, jl_site_code(site), jl_site_target(site), bytes);
+	return jl_arch_encode(form, jl_site_code(site), jl_site_target(site));
 }
 
+/* What the site at @code holds now. */
+static inline jl_bytes jl_site_read(uintptr_t code)
+{
+	uint32_t first;
+	jl_bytes bytes;
+
+	memcpy(&first, (const void *)code, sizeof(first));
+	bytes = first;
+	for (size_t i = sizeof(first); i < jl_arch.site_size; i++)
+		bytes |= (jl_bytes)((const uint8_t *)code)[i] << 8 * i;
+	return bytes;
+}
+
+__attribute__((cold)) bool jl_site_is_a_mixture(const jl_site *site, jl_bytes found);
+
 /* Whether its bytes are what we left there. */
-bool jl_site_is_intact(const jl_site *site);
+static inline bool jl_site_is_intact(const jl_site *site)
+{
+	jl_bytes found = jl_site_read(jl_site_code(site));
+
+	if (jl_site_form(site) == JL_FORM_TORN)
+		return jl_site_is_a_mixture(site, found);
+	return found == jl_site_encode(site, jl_site_form(site));
+}
 
 /* For messages: 'flag "net.timestamp"' or 'key 0x4040a0'. */
 struct jl_key_label {

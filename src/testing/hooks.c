@@ -30,8 +30,8 @@ int jump_label_test_batch_site(const struct jump_label_batch *batch, size_t inde
 
 	if (!site || index >= jump_label_test_batch_size(batch))
 		return jl_refuse(EINVAL, "no such site in the batch; check its size first");
-	jl_module_describe(jl_registry_find(jl_site_code(batch->sites[index])), batch->sites[index],
-			   &description);
+	jl_module_describe(jl_registry_find(jl_site_code(batch->patches[index].site)),
+			   batch->patches[index].site, &description);
 	jl_copy_out(site, size, &description, sizeof(description));
 	return 0;
 }

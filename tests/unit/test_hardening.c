@@ -122,6 +122,8 @@ static void a_mem_file_that_cannot_be_opened_changes_nothing(void)
 static void a_mem_file_that_cannot_be_checked_changes_nothing(void)
 {
 	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_PROC_MEM));
+	assert_true(deny_call(SYS_lseek, EPERM));
+	expect_mem_writer();
 	assert_true(deny_call(SYS_fstat, EPERM) && deny_call(SYS_newfstatat, EPERM));
 	expect_refusal(EPERM, "thread-self/mem");
 }
@@ -195,6 +197,12 @@ static void no_child_patches_its_parent(void)
 	check_child_patches_only_itself((pid_t)syscall(SYS_fork)); /* runs no fork handlers */
 }
 
+static void nor_does_one_whose_memory_is_not_wiped(void)
+{
+	assert_true(deny_call(SYS_madvise, EPERM));
+	no_child_patches_its_parent();
+}
+
 static void fork_another_pid_1(void)
 {
 	assert_int_equal(getpid(), 1);
@@ -264,7 +272,7 @@ RUN_TESTS(TEST(auto_falls_back_under_a_filter), TEST(auto_falls_back_under_mdwe)
 	  TEST(membarrier_refused_after_registration_changes_nothing),
 	  TEST(the_mem_writer_survives_setuid_and_chroot),
 	  TEST(a_worker_can_drop_privileges_after_its_fork), TEST(no_child_patches_its_parent),
-	  TEST(nor_does_a_child_with_its_parents_pid),
+	  TEST(nor_does_one_whose_memory_is_not_wiped), TEST(nor_does_a_child_with_its_parents_pid),
 	  TEST(a_reused_descriptor_is_neither_written_nor_closed),
 	  TEST(the_mem_file_never_becomes_a_standard_stream),
 	  TEST(the_mem_writer_works_after_the_main_thread_has_exited))
