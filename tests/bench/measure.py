@@ -74,7 +74,7 @@ class Bench:
         self.results = {}
 
     def compare(self, experiment, commands):
-        """Runs each command once a round, in a shuffled order. Returns samples by name and metric."""
+        """Runs each command once a round, shuffled. Returns the samples by name and metric."""
         results = {name: defaultdict(Samples) for name in commands}
         order = random.Random(1)
         for _ in range(self.rounds):

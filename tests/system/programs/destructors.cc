@@ -7,20 +7,28 @@
 
 #include "check.h"
 
-static DEFINE_STATIC_KEY_FALSE(key);
+namespace
+{
 
-struct witness {
+DEFINE_STATIC_KEY_FALSE(key);
+
+class witness
+{
 	const char *what;
 
+public:
+	explicit witness(const char *text) : what(text)
+	{
+	}
 	~witness()
 	{
 		puts(what);
 	}
 };
 
-static void *leave(void *cancel)
+void *leave(void *cancel)
 {
-	const witness witness = { cancel ? "cancelled" : "exited" };
+	const witness witness(cancel ? "cancelled" : "exited");
 
 	CHECK(static_branch_inc(&key) && static_branch_dec(&key));
 	if (cancel && !pthread_cancel(pthread_self()))
@@ -28,10 +36,12 @@ static void *leave(void *cancel)
 	pthread_exit(nullptr);
 }
 
-static int lacks_stack(const jump_label_event *event, void *)
+int lacks_stack(const jump_label_event *event, void *)
 {
 	return !event->depth;
 }
+
+} // namespace
 
 int main()
 {
@@ -41,7 +51,7 @@ int main()
 	CHECK(!pthread_create(&thread, nullptr, leave, nullptr) && !pthread_join(thread, nullptr));
 	CHECK(!pthread_create(&thread, nullptr, leave, &key) && !pthread_join(thread, nullptr));
 	try {
-		const witness witness = { "thrown" };
+		const witness witness("thrown");
 
 		throw 1;
 	} catch (int) {
