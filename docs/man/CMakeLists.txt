@@ -1,0 +1,20 @@
+# Installs each page, and a link to it for every other name in its NAME section.
+file(GLOB pages CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.[1-8])
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+
+foreach(page IN LISTS pages)
+  string(REGEX MATCH ".$" section ${page})
+  set(destination ${CMAKE_INSTALL_MANDIR}/man${section})
+  install(FILES ${page} DESTINATION ${destination})
+
+  file(READ ${page} text)
+  string(REGEX MATCH "\\.SH NAME\n([^\\\\]*)" _ "${text}")
+  string(REGEX MATCHALL "[^, \n]+" names "${CMAKE_MATCH_1}")
+  foreach(name IN LISTS names)
+    if(NOT ${name}.${section} STREQUAL page)
+      set(link ${CMAKE_CURRENT_BINARY_DIR}/${name}.${section})
+      file(WRITE ${link} ".so man${section}/${page}\n")
+      install(FILES ${link} DESTINATION ${destination})
+    endif()
+  endforeach()
+endforeach()
