@@ -57,12 +57,12 @@ def summarise(tree):
 def main():
     options = parse_options()
     bench = Bench(options.rounds, with_cargo=shutil.which("cargo") and not options.no_cargo)
-    rows, table = [], ["| Measure | Result | Target |", "|---|---|---|"]
+    rows, table = [], ["| Measure | Result | Target | |", "|---|---|---|---|"]
     print(*table, sep="\n")
     for row in each_row(bench, options.only):
-        verdict = {True: ": met", False: ": **missed**", None: ""}[row.met]
+        verdict = {True: "met", False: "**missed**", None: ""}[row.met]
         rows.append(vars(row))
-        table.append(f"| {row.measure} | {row.result} | {row.target}{verdict} |")
+        table.append(f"| {row.measure} | {row.result} | {row.target} | {verdict} |")
         print(table[-1], flush=True)
 
     options.output.mkdir(parents=True, exist_ok=True)

@@ -71,7 +71,7 @@ def modes(bench):
         result = (
             f"{metrics['us']: us}; {count:.1f} interrupts; stalls {stalls(metrics['stall_us'])}"
         )
-        target = (f"{most[name]} interrupts", round(count) <= most[name]) if name in most else ()
+        target = (f"interrupts: {most[name]}", round(count) <= most[name]) if name in most else ()
         yield Row(f"56 sites: {name}", result, *target)
 
 
@@ -81,7 +81,9 @@ def break_even(bench):
     dormant = bench.results["dormant"]
     for state in ("cached", "evicted", "written"):
         saved = (dormant["load"][f"{state}_ns"] - dormant["key"][f"{state}_ns"]) / 56
-        checks = f"{cost_ns / saved.median:,.0f} checks" if saved.median > 0 else "never"
+        checks = "never"
+        if saved.median > 0:
+            checks = f"{float(f'{cost_ns / saved.median:.2g}'):,.0f} checks per change"
         yield Row(f"Break-even, flags {state}", f"{checks}; a check saves {saved: ns}")
 
 
