@@ -17,11 +17,10 @@ static struct jl_fd mem = { .number = -1 };
 
 /*
  * Who opened it, for children made by clone() or _Fork(), which skip the fork handlers. The page
- * is wiped in a child. Only if that is refused do we ask for the pid, which is slower, and which
- * a child in a new PID namespace can share with its parent.
+ * is wiped in a child, since one in a new PID namespace can have the same number as its parent.
+ * The wipe alone won't do: it can be refused, and qemu-user only pretends to arrange it.
  */
 static pid_t *opener;
-static bool is_wiped_on_fork;
 
 static bool map_opener(void)
 {
@@ -30,7 +29,7 @@ static bool map_opener(void)
 
 	if (page == MAP_FAILED)
 		return false;
-	is_wiped_on_fork = !madvise(page, sizeof(*opener), MADV_WIPEONFORK);
+	(void)madvise(page, sizeof(*opener), MADV_WIPEONFORK);
 	opener = page;
 	return true;
 }
@@ -46,7 +45,7 @@ static off_t mark(void)
 
 static bool is_usable(void)
 {
-	return *opener && (is_wiped_on_fork || *opener == getpid()) &&
+	return *opener == getpid() &&
 	       (lseek(mem.number, 0, SEEK_CUR) == mark() || jl_fd_is_ours(&mem));
 }
 
@@ -87,8 +86,6 @@ int jl_mem_write(uintptr_t address, const void *bytes, size_t size)
 /* At once, because a forked worker may drop its privileges before its first change. */
 void jl_mem_after_fork(void)
 {
-	if (mem.number < 0)
-		return;
-	jl_mem_close();
-	(void)jl_mem_open();
+	if (mem.number >= 0)
+		(void)jl_mem_open();
 }

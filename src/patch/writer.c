@@ -21,7 +21,7 @@ struct jl_pass jl_writer_begin_pass(void)
 	return (struct jl_pass){ .through_mem = through_mem };
 }
 
-#define MEM_REMEDY "mount /proc, and call jump_label_init before setuid or chroot"
+#define MEM_REMEDY "mount /proc, and call jump_label_init before setuid, chroot or PR_SET_DUMPABLE"
 
 static int open_mem(struct jl_report *report)
 {

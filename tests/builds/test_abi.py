@@ -33,6 +33,7 @@ class Abi(Case):
     def test_the_soname_and_the_dependencies(self):
         dynamic = run("readelf", "-d", BUILD / "libjumplabel.so").stdout
         self.assertIn("soname: [libjumplabel.so.0]", dynamic)
+        self.assertIn("NOW NODELETE", dynamic)
         self.assertNotRegex(dynamic, "TEXTREL|unwind|gcc_s")
 
     def test_the_fragment_serves_a_program_with_its_own_linker_script(self):

@@ -111,3 +111,6 @@ class History(Case):
     def test_cxx_destructors_still_run_on_thread_exit(self):
         program = self.build("destructors", "destructors.cc", compiler="g++")
         self.assertEqual(run(program).stdout, "exited\ncancelled\nthrown\n")
+        plugin = self.build("destructors.so", "destructors.cc", compiler="g++")
+        host = self.build("host", "stacks_host.c")
+        self.assertEqual(run(host, plugin).stdout, "exited\ncancelled\nthrown\n")

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* The watched file. Most tests run the loop themselves, so that "nothing happened" can be checked.
- */
+/* The watched file. Most tests run the loop themselves, to check that nothing has happened. */
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include <jumplabel/flag.h>
 
@@ -91,6 +91,28 @@ static void a_half_written_file_is_not_read(void)
 		assert_true(settled_state());
 	}
 	assert_int_equal(cost().updates, 1);
+}
+
+static int64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* A slow machine only makes the wait longer. */
+static void an_empty_file_has_to_last(void)
+{
+	enter_scratch();
+	write_file("flags", "key=on");
+	watch_in_own_loop("flags");
+
+	int64_t began = now_ms();
+
+	write_file("flags", "");
+	await(!settled_state());
+	assert_true(now_ms() - began >= 100);
 }
 
 static void rewriting_in_place_never_shows_an_empty_file(void)
@@ -269,8 +291,8 @@ static void descriptors_that_the_program_has_reused_are_left_alone(void)
 
 RUN_TESTS(TEST(edits_renames_and_recreation_are_followed),
 	  TEST(a_missing_or_bad_file_keeps_the_last_good_state),
-	  TEST(a_half_written_file_is_not_read), TEST(rewriting_in_place_never_shows_an_empty_file),
-	  TEST(config_map_swaps_are_followed),
+	  TEST(a_half_written_file_is_not_read), TEST(an_empty_file_has_to_last),
+	  TEST(rewriting_in_place_never_shows_an_empty_file), TEST(config_map_swaps_are_followed),
 	  TEST(a_replaced_directory_and_a_new_link_are_followed),
 	  TEST(the_thread_starts_when_asked_and_stops_when_asked),
 	  TEST(a_callback_can_stop_its_own_thread), TEST(stopping_does_not_wait_for_a_callback),
