@@ -31,7 +31,9 @@ class Manual(Case):
         env = {"MANPATH": installed() / "share/man", "MANWIDTH": 80}
         for page in [*PAGES, ROOT / "static_branch_dec.3"]:
             with self.subTest(page.name):
-                result = run("man", "--warnings", page.suffix[1:], page.stem, env=env)
+                result = run(
+                    "man", "--warnings", "--no-hyphenation", page.suffix[1:], page.stem, env=env
+                )
                 self.assertEqual(result.stderr, "")
                 if page.suffix == ".3":
                     safety = re.search(r"(?s)\nSAFETY\n(.*)\nSEE ALSO", result.stdout)[1]
