@@ -16,14 +16,8 @@
 #define VALGRIND_DISCARD_TRANSLATIONS(start, size) ((void)0)
 #endif
 
-/* No real page is smaller, so a span that skips no such page skips no real one. */
-enum {
-	SMALLEST_PAGE = 4096,
-	LOOK_AHEAD = SMALLEST_PAGE / 4
-};
-
 /* The span on its way to the mem file. */
-static unsigned char span[16 * SMALLEST_PAGE];
+static unsigned char span[16 * JL_SMALLEST_PAGE];
 
 int jl_text_protect(uintptr_t start, uintptr_t end, int protection)
 {
@@ -48,13 +42,6 @@ static void finish_span(struct jl_pass *pass)
 	pass->start = pass->end = 0;
 }
 
-/* A span covers no page without a site: that one might be unmapped, and would be copied. */
-static bool extends_span(const struct jl_pass *pass, uintptr_t address, size_t size)
-{
-	return pass->end && address / SMALLEST_PAGE <= (pass->end - 1) / SMALLEST_PAGE + 1 &&
-	       address + size - pass->start <= sizeof(span);
-}
-
 /* What the program wrote before the change comes before the new instructions. */
 __attribute__((no_sanitize("thread"))) static void order_earlier_writes(void)
 {
@@ -75,7 +62,7 @@ static void begin_span(struct jl_pass *pass, uintptr_t address)
 
 bool jl_pass_reach(struct jl_pass *pass, uintptr_t address, size_t size)
 {
-	if (!extends_span(pass, address, size))
+	if (!jl_pass_is_near(pass, address) || address + size - pass->start > sizeof(span))
 		begin_span(pass, address);
 	if (pass->err)
 		return false;
@@ -83,9 +70,6 @@ bool jl_pass_reach(struct jl_pass *pass, uintptr_t address, size_t size)
 	if (pass->through_mem)
 		memcpy(span + (pass->end - pass->start), (void *)pass->end, address - pass->end);
 	pass->end = address + size;
-	/* Plain stores need no copy, so their span can run ahead of them. */
-	if (!pass->through_mem)
-		pass->end += -pass->end % LOOK_AHEAD;
 	return true;
 }
 

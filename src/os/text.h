@@ -10,6 +10,11 @@
 /* Covers the whole pages around the range. Returns 0 or -errno. */
 int jl_text_protect(uintptr_t start, uintptr_t end, int protection);
 
+/* No real page is smaller, so a span that skips no such page skips no real one. */
+enum {
+	JL_SMALLEST_PAGE = 4096
+};
+
 /* One pass of writes, in order of address. Neighbouring writes leave as one span. */
 struct jl_pass {
 	bool through_mem;
@@ -17,6 +22,12 @@ struct jl_pass {
 	uintptr_t start, end; /* the span so far */
 	uintptr_t shift;      /* from an address to where it is stored: itself, or a copy */
 };
+
+/* A span covers no page without a site: that one might be unmapped, and would be copied. */
+static inline bool jl_pass_is_near(const struct jl_pass *pass, uintptr_t address)
+{
+	return pass->end && address / JL_SMALLEST_PAGE <= (pass->end - 1) / JL_SMALLEST_PAGE + 1;
+}
 
 /* Extends the span over a write, or begins a new one. Returns false after a failure. */
 bool jl_pass_reach(struct jl_pass *pass, uintptr_t address, size_t size);
@@ -41,8 +52,15 @@ jl_text_store(uintptr_t address, uint32_t value, size_t size)
  */
 static inline void jl_pass_put(struct jl_pass *pass, uintptr_t address, uint32_t value, size_t size)
 {
-	if (address + size <= pass->end || jl_pass_reach(pass, address, size))
-		jl_text_store(address + pass->shift, value, size);
+	if (address + size > pass->end) {
+		/* Plain stores need no copy, so their span can run ahead, to the end of the page.
+		 */
+		if (!pass->through_mem && jl_pass_is_near(pass, address))
+			pass->end = ((address + size - 1) | (JL_SMALLEST_PAGE - 1)) + 1;
+		else if (!jl_pass_reach(pass, address, size))
+			return;
+	}
+	jl_text_store(address + pass->shift, value, size);
 }
 
 /* Returns 0 or -errno. */
