@@ -16,9 +16,16 @@ def change(words, *modules):
     return [build("change.c"), words, modules or layout(56)]
 
 
-def build_crate():
+def build_crate(spread):
     folder = shutil.copytree(Path(__file__).parent / "crate", scratch() / "crate")
-    run("cargo", "build", "--release", "--quiet", cwd=folder)
+    run(
+        "cargo",
+        "build",
+        "--release",
+        "--quiet",
+        ["--features=spread"] if spread else [],
+        cwd=folder,
+    )
     return folder / "target/release/librival.so"
 
 
@@ -26,8 +33,8 @@ def rivals(bench):
     commands = {}
     for place, gap in (("one page", 0), ("56 pages", PAGE_GAP)):
         commands |= {f"{w}, {place}": change(w, layout(56, gap)) for w in ("trapless", "bare")}
-    if bench.with_cargo:
-        commands["crate"] = change("crate", build_crate())
+        if bench.with_cargo:
+            commands[f"crate, {place}"] = change("crate", build_crate(spread=gap > 0))
     results = bench.compare("rivals", commands)
     assert all(set(metrics["sites"]) == {56} for metrics in results.values())
 
@@ -37,11 +44,11 @@ def rivals(bench):
         measure = f"Change of 56 sites on {place}, beside the bare protocol"
         yield Row(measure, f"{ratio:x}; {ours: us}", "1.10x", ratio.median <= 1.10)
     for place in ("one page", "56 pages"):
-        measure = f"The `static-keys` crate, beside a change on {place}"
-        if "crate" not in results:
+        measure = f"The `static-keys` crate, beside this library; 56 sites on {place}"
+        if not bench.with_cargo:
             yield Row(measure, "skipped: it needs cargo")
             continue
-        ratio = results["crate"]["us"] / results[f"trapless, {place}"]["us"]
+        ratio = results[f"crate, {place}"]["us"] / results[f"trapless, {place}"]["us"]
         yield Row(measure, f"{ratio:x}", "at least 50x", ratio.median >= 50)
 
 

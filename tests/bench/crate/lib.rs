@@ -16,6 +16,10 @@ pub extern "C" fn pass() -> i32 {
             if static_branch_unlikely!(KEY) {
                 taken = black_box(taken + 1);
             }
+            #[cfg(feature = "spread")]
+            unsafe {
+                std::arch::asm!("jmp 2f", ".skip 4086", "2:", options(nomem, nostack));
+            }
         });
     });
     taken
