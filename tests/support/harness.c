@@ -72,8 +72,52 @@ int wait_for(pid_t child)
 	return status;
 }
 
+#ifdef __SANITIZE_ADDRESS__
+/* Whether the thread is asleep, or has been running for too long to be starting still. */
+static bool is_settled(const char *thread)
+{
+	char path[300], line[512] = "";
+	long ticks = 0;
+
+	snprintf(path, sizeof(path), "/proc/self/task/%s/stat", thread);
+
+	FILE *file = fopen(path, "r");
+	char *field = file && fgets(line, sizeof(line), file) ? strrchr(line, ')') : NULL;
+
+	if (file)
+		fclose(file);
+	if (!field || field[2] == 'S')
+		return true;
+	field += strlen(") R");
+	for (int number = 4; number <= 15; number++) {
+		long value = strtol(field, &field, 10);
+
+		ticks += number >= 14 ? value : 0; /* utime and stime */
+	}
+	return ticks > 1;
+}
+
+/* gcc's ASan doesn't lock its allocator for a fork, so a child hangs if a thread was inside it. */
+static void await_other_threads(void)
+{
+	DIR *threads = opendir("/proc/self/task");
+
+	if (!threads)
+		return; /* after chroot */
+	for (struct dirent *entry; (entry = readdir(threads));)
+		if (entry->d_name[0] != '.' && strtol(entry->d_name, NULL, 10) != gettid())
+			await(is_settled(entry->d_name));
+	closedir(threads);
+}
+#else
+static void await_other_threads(void)
+{
+}
+#endif
+
 int run_in_child(void (*body)(void))
 {
+	await_other_threads();
 	fflush(NULL);
 
 	pid_t child = fork();

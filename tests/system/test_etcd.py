@@ -44,6 +44,7 @@ class Etcd(Case):
 
         self.etcdctl("put", "/flags", "# two lines\nreply.shout=off\nnet.timestamp=on")
         self.expect(shouting=False)
+        wait_until(lambda: all(s.stamps() for s in self.services), "the second flag")
         stop(server)
         self.assertEqual([service.stamps() for service in self.services], [True] * 3)
 

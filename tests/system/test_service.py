@@ -20,13 +20,14 @@ def ping_until(stop, client):
 class EndToEnd(Case):
     def drive(self, service):
         def override():
+            """It also waits for a change under way, during which two sites may differ."""
             return service.rows("list", "reply.shout")[0]["override"]
 
         self.assertEqual((service.shouts(), override()), (True, "environment"))
         for _ in range(20):
             service.flags.write_text("reply.shout = off\nnet.* = on\n")
             wait_until(lambda: not service.shouts(), "the file")
-            self.assertEqual((service.stamps(), override()), (True, "file"))
+            self.assertEqual((override(), service.stamps()), ("file", True))
 
             service.ctl("set", "reply.shout=on", "net.timestamp=off")
             self.assertEqual((service.shouts(), override()), (True, "socket"))
@@ -39,7 +40,7 @@ class EndToEnd(Case):
             (service.folder / "new").write_text("# nothing\n")
             (service.folder / "new").replace(service.flags)
             wait_until(service.shouts, "the variable")
-            self.assertEqual((service.stamps(), override()), (False, "environment"))
+            self.assertEqual((override(), service.stamps()), ("environment", False))
 
     def test_variable_file_and_socket_lose_no_request(self):
         service = Netstamp(self, env={"JUMP_LABEL_FLAGS": "reply.*=on"})
