@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from project import INCLUDE, ROOT, SHARED, SOURCES, archive, library_flags, need, run, scratch
+from project import INCLUDE, ROOT, SHARED, archive, library_objects, need, run, scratch
 
 PROGRAMS = Path(__file__).parent / "programs"
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-Wconversion", "-Wshadow", "-Wundef"]
@@ -56,15 +56,12 @@ class Cell:
         options = [self.gc, self.icf, "-z,text"]  # which makes a text relocation an error
         return [f"-fuse-ld={self.linker}", [f"-Wl,{option}" for option in options if option]]
 
-    def library_inputs(self, folder):
+    def library_inputs(self):
         if self.library == "shared":
             return SHARED
         if self.library == "archive":
             return archive(self.compiler if "-gcc" in self.compiler else "gcc", "-O2")
-        objects = [folder / f"{source.parent.name}_{source.stem}.o" for source in SOURCES]
-        for source, target in zip(SOURCES, objects, strict=True):
-            run(self.compiler, library_flags(), self.code_flags(), "-c", source, "-o", target)
-        return objects
+        return library_objects(self.compiler, self.code_flags())
 
     def build(self, *extra, library=None):
         need(self.driver(), self.linker_program())
@@ -73,7 +70,7 @@ class Cell:
         compile_ = [self.driver(), DIALECTS[self.dialect], WARNINGS, self.code_flags(), extra]
         compile_ += [INCLUDE, f"-I{ROOT}/tests/support", "-c"]
         link_ = [self.driver(), self.code_flags(), self.link_flags(), extra]
-        library = library or self.library_inputs(folder)
+        library = library or self.library_inputs()
 
         run(compile_, code, PROGRAMS / "cell_main.c", "-o", folder / "main.o")
         other = folder / "other.o"

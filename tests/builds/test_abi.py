@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from project import BUILD, ROOT, Case, archive, need, run
+from project import BUILD, ROOT, Case, archive, declared_functions, need, run
 
 
 def defined_names(*words):
@@ -20,10 +20,8 @@ class Abi(Case):
         self.assertEqual(exported, (Path(__file__).parent / "exports.txt").read_text().split())
 
     def test_the_headers_declare_exactly_those(self):
-        headers = "".join(path.read_text() for path in ROOT.glob("include/jumplabel/*.h"))
-        declared = re.findall(r"^JUMP_LABEL_API_[^(]*\b(\w+)\(", headers, re.MULTILINE)
         exported = [name.split("@")[0] for name in defined_names("-D", BUILD / "libjumplabel.so")]
-        self.assertCountEqual(declared, [name for name in exported if name.islower()])
+        self.assertCountEqual(declared_functions(), [name for name in exported if name.islower()])
 
     def test_the_static_library_keeps_to_its_prefixes(self):
         names = defined_names("-g", archive("gcc", "-O2"))

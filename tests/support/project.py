@@ -3,6 +3,7 @@
 import functools
 import inspect
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -69,19 +70,31 @@ def wait_until(condition, what):
         time.sleep(0.005)
 
 
+def library_objects(compiler, flags):
+    """Compiles the library's sources."""
+    folder = scratch()
+    own = ["-std=c11", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", INCLUDE, f"-I{ROOT}/src"]
+    objects = [folder / f"{source.parent.name}_{source.stem}.o" for source in SOURCES]
+    for source, target in zip(SOURCES, objects, strict=True):
+        run(compiler, own, flags, "-c", source, "-o", target)
+    return objects
+
+
 @functools.cache
 def archive(compiler="gcc", *flags):
     """The static library, as this compiler builds it."""
-    folder = scratch()
-    objects = [folder / f"{source.parent.name}_{source.stem}.o" for source in SOURCES]
-    for source, target in zip(SOURCES, objects, strict=True):
-        run(compiler, library_flags(), flags, "-c", source, "-o", target)
-    run("ar", "rcs", folder / "libjumplabel.a", objects)
-    return folder / "libjumplabel.a"
+    path = scratch() / "libjumplabel.a"
+    run("ar", "rcs", path, library_objects(compiler, flags))
+    return path
 
 
-def library_flags():
-    return ["-std=c11", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", INCLUDE, f"-I{ROOT}/src"]
+def find_in_headers(pattern):
+    headers = "".join(path.read_text() for path in ROOT.glob("include/jumplabel/*.h"))
+    return re.findall(pattern, headers, re.MULTILINE)
+
+
+def declared_functions():
+    return find_in_headers(r"^JUMP_LABEL_API_[^(]*\b(\w+)\(")
 
 
 class Case(unittest.TestCase):

@@ -2,7 +2,7 @@
 
 import re
 
-from project import ROOT, Case, need, run
+from project import ROOT, Case, declared_functions, find_in_headers, need, run
 from service import installed
 
 PAGES = sorted(ROOT.glob("docs/man/*.[1-8]"))
@@ -14,9 +14,8 @@ def installed_pages():
 
 class Manual(Case):
     def test_each_function_and_macro_has_a_page(self):
-        headers = "".join(path.read_text() for path in ROOT.glob("include/jumplabel/*.h"))
-        names = re.findall(r"^JUMP_LABEL_API_[^(]*\b(\w+)\(", headers, re.MULTILINE)
-        names += re.findall(r"^#define (static_\w+|\w*[^_\W](?=\())", headers, re.MULTILINE)
+        names = declared_functions()
+        names += find_in_headers(r"^#define (static_\w+|\w*[^_\W](?=\())")
         self.assertGreater(len(names), 70)
         self.assertEqual({f"{name}.3" for name in names} - installed_pages(), set())
 
