@@ -76,8 +76,7 @@ static int walk_path(struct walk *walk)
 	int err = -EINVAL;
 
 	while (err != -ELOOP && take_name(walk, name)) {
-		/* A new file may be closed before it has a watch, so its directory tells that too.
-		 */
+		/* A new file may be closed before it has a watch, so its directory tells. */
 		err = add_step(walk, name, ENTRY_EVENTS | (walk->rest[0] ? 0 : IN_CLOSE_WRITE));
 		if (!enter(walk, name))
 			return err;

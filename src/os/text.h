@@ -53,8 +53,7 @@ jl_text_store(uintptr_t address, uint32_t value, size_t size)
 static inline void jl_pass_put(struct jl_pass *pass, uintptr_t address, uint32_t value, size_t size)
 {
 	if (address + size > pass->end) {
-		/* Plain stores need no copy, so their span can run ahead, to the end of the page.
-		 */
+		/* Plain stores need no copy, so their span runs ahead to the page's end. */
 		if (!pass->through_mem && jl_pass_is_near(pass, address))
 			pass->end = ((address + size - 1) | (JL_SMALLEST_PAGE - 1)) + 1;
 		else if (!jl_pass_reach(pass, address, size))
