@@ -9,7 +9,7 @@ install(TARGETS jumplabelctl)
 install(DIRECTORY include/jumplabel TYPE INCLUDE)
 install(FILES linker/jumplabel.ld DESTINATION ${CMAKE_INSTALL_DATADIR}/jumplabel)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/libjumplabel RENAME copyright)
-install(FILES src/ctl/jumplabelctl.bash
+install(FILES src/tool/jumplabelctl.bash
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME jumplabelctl)
 
 write_basic_package_version_file(jumplabel-config-version.cmake COMPATIBILITY AnyNewerVersion)

@@ -13,9 +13,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "patch/trace.h"
-#include "process/start.h"
-#include "site/registry.h"
+#include "core/registry.h"
+#include "core/start.h"
+#include "core/trace.h"
 #include "testing/fetch.h"
 
 enum {

@@ -5,7 +5,7 @@
 
 #include <jumplabel/testing.h>
 
-#include "api/entry.h"
+#include "core/entry.h"
 
 /* Tells one check from another. It is 0 if none is under way. */
 unsigned long jl_check_number(void);

@@ -4,7 +4,7 @@
 
 #include <jumplabel/testing.h>
 
-#include "process/start.h"
+#include "core/start.h"
 
 enum {
 	MOST_KEYS = 16

@@ -6,7 +6,7 @@
 #ifndef JL_TESTING_FETCH_H
 #define JL_TESTING_FETCH_H
 
-#include "site/site.h"
+#include "core/site.h"
 
 /* Two values are guards and two are of the forms, so five hold a fault if any number does. */
 enum {

@@ -4,13 +4,13 @@
 
 #include <errno.h>
 
-#include "base/meter.h"
-#include "key/collect.h"
-#include "patch/engine.h"
-#include "patch/phases.h"
-#include "patch/trap.h"
-#include "process/start.h"
-#include "site/registry.h"
+#include "core/collect.h"
+#include "core/engine.h"
+#include "core/meter.h"
+#include "core/phases.h"
+#include "core/registry.h"
+#include "core/start.h"
+#include "core/trap.h"
 
 static atomic_int may_have_lost_a_write;
 

@@ -9,17 +9,17 @@
 
 #include <jumplabel/testing.h>
 
-#include "api/hold.h"
-#include "base/hooks.h"
-#include "base/util.h"
-#include "key/mode.h"
-#include "key/recount.h"
-#include "patch/engine.h"
-#include "patch/settings.h"
-#include "patch/writer.h"
-#include "process/start.h"
-#include "site/registry.h"
-#include "target/change.h"
+#include "core/engine.h"
+#include "core/hold.h"
+#include "core/hooks.h"
+#include "core/mode.h"
+#include "core/recount.h"
+#include "core/registry.h"
+#include "core/settings.h"
+#include "core/start.h"
+#include "core/util.h"
+#include "core/writer.h"
+#include "flags/change.h"
 #include "testing/check.h"
 #include "testing/hooks.h"
 

@@ -2,10 +2,10 @@
 /* The two steps from which a program makes a protocol of its own. They are the engine's. */
 #include <errno.h>
 
-#include "api/hold.h"
-#include "key/collect.h"
-#include "patch/sync.h"
-#include "patch/writer.h"
+#include "core/collect.h"
+#include "core/hold.h"
+#include "core/sync.h"
+#include "core/writer.h"
 #include "testing/check.h"
 
 static int check_range(struct jl_report *report, struct jl_place place, size_t offset,

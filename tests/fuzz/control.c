@@ -4,8 +4,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "ctl/ctl.h"
 #include "target.h"
+#include "tool/ctl.h"
 
 static const struct sockaddr_un address = { AF_UNIX, "fuzz.socket" };
 

@@ -6,9 +6,9 @@
 #include <jumplabel/debug.h>
 #include <jumplabel/static_int.h>
 
-#include "flag/sources.h"
-#include "follow/transfer.h"
-#include "rule/match.h"
+#include "flags/match.h"
+#include "flags/sources.h"
+#include "services/transfer.h"
 #include "target.h"
 
 static DEFINE_STATIC_INT(level, 0);

@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("JUMP_LABEL_BUILD", ROOT / "build/default"))
 INCLUDE = f"-I{ROOT}/include"
 SHARED = [f"-L{BUILD}", "-ljumplabel", f"-Wl,-rpath,{BUILD}"]
-SOURCES = sorted(p for p in ROOT.glob("src/*/*.c") if p.parent.name not in ("ctl", "offline"))
+SOURCES = sorted(p for p in ROOT.glob("src/**/*.c") if p.parent.name != "tool")
 PATIENCE = 120  # seconds; only a test that has failed waits this long
 
 _scratch = tempfile.TemporaryDirectory(prefix="jumplabel-")
@@ -94,7 +94,7 @@ def library_objects(compiler, flags):
 @functools.cache
 def archive(compiler="gcc", *flags):
     """The static library, as this compiler builds it. The test scripts share one for each."""
-    inputs = sorted([*ROOT.glob("src/*/*.[ch]"), *ROOT.glob("include/**/*.h")])
+    inputs = sorted([*ROOT.glob("src/**/*.[ch]"), *ROOT.glob("include/**/*.h")])
     text = repr((compiler, flags)).encode() + b"".join(path.read_bytes() for path in inputs)
     folder = BUILD / "archives" / hashlib.sha256(text).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)

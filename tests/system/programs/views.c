@@ -6,13 +6,13 @@
 #include <jumplabel/flag.h>
 #include <jumplabel/testing.h>
 
-#include "base/util.h"
 #include "check.h"
-#include "flag/audit.h"
-#include "flag/call.h"
-#include "flag/explain.h"
-#include "flag/status.h"
-#include "follow/transfer.h"
+#include "core/util.h"
+#include "flags/audit.h"
+#include "flags/explain.h"
+#include "flags/status.h"
+#include "services/call.h"
+#include "services/transfer.h"
 
 static DEFINE_STATIC_KEY_ARRAY_FALSE(keys, 2);
 static DEFINE_STATIC_KEY_FALSE_RO(fast);

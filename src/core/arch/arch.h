@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a port provides. docs/porting.md explains how to add one.
+ *
+ * The bytes in which the forms of a site differ are its window. That is a head, which one store
+ * replaces, and then a tail. Where there is no tail, there is no guard and no trap.
+ */
+#ifndef JL_CORE_ARCH_ARCH_H
+#define JL_CORE_ARCH_ARCH_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <jumplabel/arch/select.h>
+
+#include "core/image.h"
+
+/* A site's bytes, with the first as the lowest. All ports are little-endian. */
+typedef uint64_t jl_bytes;
+
+/* What a site holds. The first two are also what a compiled entry says of its site. */
+enum jl_form {
+	JL_FORM_NOP,
+	JL_FORM_JUMP,
+	JL_FORM_HOT, /* falls through, and differs from the jump in its head alone */
+	JL_FORM_TORN /* can be executed, but a failed change left it somewhere between two forms */
+};
+
+enum {
+	JL_PATCH_MAX = 5 /* the size of the largest window of any port */
+};
+
+struct jl_window {
+	unsigned char offset, size;
+};
+
+struct jl_arch {
+	unsigned char site_size; /* of a plain site, which is all window; 0 without a port */
+	unsigned char head_size; /* 1 or 4; so is the tail's size, unless it is 0 */
+	unsigned char alignment;
+	unsigned char trapless_guard; /* a head that makes any tail harmless */
+	unsigned char trap_guard;     /* a head that raises SIGTRAP */
+	bool mem_writer;	      /* whether a head can be written by a copy in the kernel */
+	bool flush_interrupts; /* flushing the instruction cache takes no range, and interrupts */
+	unsigned copy_relocation; /* the type of those, or 0 without a port */
+};
+
+extern const struct jl_arch jl_arch;
+
+/* The window of a site of this size. Its size is 0 if the CPU has no such site. */
+struct jl_window jl_arch_window(size_t site_size);
+
+/* Whether a site can jump to a target that is @distance bytes from its first byte. */
+bool jl_arch_reaches(int32_t distance);
+
+/* @form is not JL_FORM_TORN. On a CPU with no hot form, that is the NOP. */
+jl_bytes jl_arch_encode(enum jl_form form, size_t site_size, int32_t distance);
+
+/* Any PROT_ flags beyond the usual three that the image's text must keep. */
+int jl_arch_text_protection(const struct jl_image *image);
+
+/* The program counter in a signal's context, which after a trap guard is just past it; or NULL. */
+uintptr_t *jl_arch_trap_pc(void *context);
+
+/* Attributes for the signal handler. qemu-x86_64 enters it with a misaligned stack. */
+#ifdef JUMP_LABEL_ARCH_X86_64_
+#define JL_ARCH_HANDLER __attribute__((force_align_arg_pointer))
+#else
+#define JL_ARCH_HANDLER
+#endif
+
+static inline bool jl_arch_has_tail(void)
+{
+	return jl_arch.site_size > jl_arch.head_size;
+}
+
+#endif

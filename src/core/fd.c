@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: MIT */
+#include "core/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int jl_fd_lift(int number)
+{
+	if (number < 0 || number > STDERR_FILENO)
+		return number;
+
+	int lifted = fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	int error = errno;
+
+	close(number);
+	errno = error;
+	return lifted;
+}
+
+int jl_fd_adopt(struct jl_fd *fd, int number)
+{
+	struct stat status;
+
+	number = jl_fd_lift(number);
+	if (number < 0)
+		return -errno;
+	if (fstat(number, &status)) {
+		int err = -errno;
+
+		close(number);
+		return err;
+	}
+	*fd = (struct jl_fd){ number, status.st_dev, status.st_ino };
+	return 0;
+}
+
+/* A pipe has an inode of its own. Those of epoll, inotify and timers all look alike. */
+int jl_fd_open_canary(struct jl_fd *fd)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC))
+		return -errno;
+	close(ends[0]);
+	return jl_fd_adopt(fd, ends[1]);
+}
+
+bool jl_fd_is_ours(const struct jl_fd *fd)
+{
+	struct stat status;
+
+	return fd->number >= 0 && !fstat(fd->number, &status) && status.st_dev == fd->device &&
+	       status.st_ino == fd->inode;
+}
+
+void jl_fd_close(struct jl_fd *fd)
+{
+	if (jl_fd_is_ours(fd))
+		close(fd->number);
+	fd->number = -1;
+}
+
+/*
+ * Every open file remembers which signal to send for O_ASYNC. We never set that flag, and no
+ * program has a use for this signal there.
+ */
+enum {
+	MARK = SIGCONT
+};
+
+int jl_fd_mark(int number)
+{
+	number = jl_fd_lift(number);
+	if (number < 0)
+		return -errno;
+	if (fcntl(number, F_SETSIG, MARK)) {
+		int err = -errno;
+
+		close(number);
+		return err;
+	}
+	return number;
+}
+
+bool jl_fd_is_marked(int number)
+{
+	return number >= 0 && fcntl(number, F_GETSIG) == MARK;
+}
+
+void jl_fd_close_marked(int *number)
+{
+	if (jl_fd_is_marked(*number))
+		close(*number);
+	*number = -1;
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The descriptor is kept, because the file can't be opened after setuid or chroot. A kept
+ * descriptor can go bad in two ways, and both are checked before each change: the program closes
+ * it and reuses the number, or a child inherits it, and would patch its parent.
+ */
+#include "core/mem.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "core/fd.h"
+
+/* Older C libraries lack this name. */
+#ifndef MADV_WIPEONFORK
+#define MADV_WIPEONFORK 18
+#endif
+
+static struct jl_fd mem = { .number = -1 };
+
+/*
+ * This is mapped when the file is first opened, so a program that never uses it doesn't pay for
+ * the buffer. It is wiped in a child, which also spares the parent a copy of it after each fork.
+ */
+static struct {
+	unsigned char buffer[JL_MEM_BUFFER_SIZE];
+
+	/*
+	 * For children made by clone() or _Fork(), which skip the fork handlers. The wipe tells
+	 * them, even one in a new PID namespace that has its parent's number. Where there is no
+	 * wipe, the number has to do.
+	 */
+	pid_t opener;
+} *own;
+static bool is_wiped;
+
+static bool map_own(void)
+{
+	const int no_such_advice = -1;
+	void *pages = mmap(NULL, sizeof(*own), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			   -1, 0);
+
+	if (pages == MAP_FAILED)
+		return false;
+	/* qemu-user only pretends to take advice, and then it takes any. */
+	is_wiped = !madvise(pages, sizeof(*own), MADV_WIPEONFORK) &&
+		   madvise(pages, sizeof(*own), no_such_advice);
+	own = pages;
+	return true;
+}
+
+/*
+ * Writes name their offset, so the file's own position is free to carry a mark. It lies where no
+ * program seeks, and is cheaper to look at than the file's identity, which serves if it fails.
+ */
+static off_t mark(void)
+{
+	return (off_t)(UINT64_C(0x6a6c) << 48 | (uintptr_t)&mem);
+}
+
+static bool is_usable(void)
+{
+	return (is_wiped ? own->opener != 0 : own->opener == getpid()) &&
+	       (lseek(mem.number, 0, SEEK_CUR) == mark() || jl_fd_is_ours(&mem));
+}
+
+int jl_mem_open(void)
+{
+	if (!own && !map_own())
+		return -errno;
+	if (is_usable())
+		return 0;
+	jl_mem_close();
+	own->opener = getpid();
+
+	/* /proc/self/mem stops working when the main thread exits. */
+	int err = jl_fd_adopt(&mem, open("/proc/thread-self/mem", O_WRONLY | O_CLOEXEC));
+
+	if (!err)
+		(void)lseek(mem.number, mark(), SEEK_SET);
+	return err;
+}
+
+void jl_mem_close(void)
+{
+	jl_fd_close(&mem);
+}
+
+unsigned char *jl_mem_buffer(void)
+{
+	return own->buffer;
+}
+
+int jl_mem_write(uintptr_t address, size_t size)
+{
+	ssize_t written;
+
+	do
+		written = pwrite(mem.number, own->buffer, size, (off_t)address);
+	while (written < 0 && errno == EINTR);
+	if (written < 0)
+		return -errno;
+	return (size_t)written == size ? 0 : -EIO;
+}
+
+/* At once, because a forked worker may drop its privileges before its first change. */
+void jl_mem_after_fork(void)
+{
+	if (mem.number >= 0)
+		(void)jl_mem_open();
+}

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: MIT */
+#include "core/modules.h"
+
+#include <errno.h>
+
+#include "core/collect.h"
+#include "core/hooks.h"
+#include "core/marks.h"
+#include "core/pin.h"
+#include "core/reach.h"
+#include "core/registry.h"
+
+/* No key that the module may share can change from now on. */
+static void note_lost(struct jl_report *report, const char *path, const char *cause)
+{
+	jl_registry_note_lost_module();
+	jl_reach_note_doubt();
+	jl_note(report, "%s: %s; its sites will not follow their keys", path, cause);
+}
+
+static void add(struct jl_txn *txn, struct jl_module *module)
+{
+	txn->origin = (struct jl_origin){ JUMP_LABEL_SOURCE_MODULE, .file = module->image.path };
+	jl_marks_stamp_keys(module);
+	if (module->refusal[0]) {
+		module->flag_count = module->statement_count = 0;
+		jl_reach_note_doubt();
+	}
+	jl_collect_mark_stale(module);
+	jl_registry_add(module);
+	if (!module->permanent)
+		jl_pin_modules_at_exit();
+	if (jl_reach_check_module(txn->report, module) && module->refusal[0])
+		return;
+	if ((module->flag_count || module->statement_count) && !jl_hooks_in_order[JL_HOOKS_FLAGS])
+		jl_note(txn->report,
+			"%s: no rule can reach its %s, because the copy of the library that is in "
+			"charge was linked without them; link every module with the shared library",
+			module->image.path, module->flag_count ? "flags" : "statements");
+	jl_for_each_hook(hooks, arrive)
+		hooks->arrive(txn, module);
+	(void)jl_txn_force(txn);
+	if (module->stale)
+		(void)jl_verify_module(txn->report, module);
+}
+
+/* Takes over @module, which is NULL if there was no memory for it. */
+static void admit(struct jl_report *report, const char *path, struct jl_module *module)
+{
+	struct jl_txn txn;
+
+	if (!jl_txn_begin(&txn, report) && !(module && jl_registry_with_record(module->record))) {
+		if (module && jl_queue_reserve(jl_registry_site_count() + module->site_count)) {
+			add(&txn, module);
+			module = NULL;
+		} else {
+			note_lost(txn.report, path, "no memory to register it");
+		}
+	}
+	(void)jl_txn_end(&txn, 0);
+	jl_module_destroy(module);
+}
+
+void jl_modules_admit_early(struct jl_report *report, const struct jump_label_module *record,
+			    const struct jl_image *image)
+{
+	struct jl_module *module = jl_module_create(record, image);
+
+	if (module && !module->refusal[0])
+		admit(report, image->path, module);
+	else
+		jl_module_destroy(module);
+}
+
+void jl_arrive(const struct jump_label_module *record)
+{
+	struct jl_report report;
+	struct jl_image image;
+	struct jl_txn txn;
+
+	jl_report_open(&report);
+
+	bool is_held = jl_lock_is_mine(&jl_key_lock);
+	bool is_new = (is_held || !jl_txn_begin(&txn, &report)) && !jl_registry_with_record(record);
+
+	if (!is_held)
+		(void)jl_txn_end(&txn, 0);
+	if (is_new && is_held)
+		note_lost(&report, "a module", "it was loaded while this thread held the key lock");
+	else if (is_new && jl_image_find((uintptr_t)record, &image))
+		admit(&report, image.path, jl_module_create(record, &image));
+	else if (is_new)
+		jl_note(&report, "the module record at %p is in no loaded file, and is ignored",
+			(const void *)record);
+	(void)jl_report_close(&report, 0);
+}
+
+static void dismiss(struct jl_txn *txn, struct jl_module *module)
+{
+	txn->origin = (struct jl_origin){ JUMP_LABEL_SOURCE_MODULE, .file = module->image.path };
+	jl_registry_remove(module);
+	jl_for_each_hook(hooks, depart)
+		hooks->depart(txn, module);
+	if (txn->staged)
+		(void)jl_txn_force(txn);
+	jl_marks_orphan_keys(module);
+	jl_module_destroy(module);
+}
+
+/*
+ * Either a signal handler has interrupted a change and called exit, or the program has called
+ * dlclose where it must not. The hooks can't run, but no later change may touch the module.
+ */
+static void abandon(struct jl_module *module)
+{
+	struct jl_report report;
+
+	if (!module || module->permanent)
+		return;
+	jl_registry_remove(module);
+	jl_report_open(&report);
+	note_lost(&report, module->image.path, "it left while this thread held the key lock");
+	(void)jl_report_close(&report, 0);
+}
+
+/*
+ * Destructors run at dlclose and at exit alike. At exit other threads go on, and so do other
+ * destructors, so the sites must stay. The destructor of a module that can't be unloaded tells
+ * that this is exit.
+ */
+void jl_depart(const struct jump_label_module *record)
+{
+	struct jl_txn txn;
+
+	if (jl_lock_is_mine(&jl_key_lock)) {
+		abandon(jl_registry_with_record(record));
+		return;
+	}
+
+	struct jl_module *leaving =
+		jl_txn_begin(&txn, NULL) ? NULL : jl_registry_with_record(record);
+	bool is_exit = leaving && leaving->permanent;
+
+	if (leaving && !is_exit)
+		dismiss(&txn, leaving);
+	(void)jl_txn_end(&txn, 0);
+	if (is_exit)
+		jl_pin_modules();
+}

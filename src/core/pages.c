@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Each mprotect interrupts the other cores, so nearby sites share one call. Only sites far apart
+ * get a call each, which spares the kernel a walk over the page tables between them.
+ *
+ * The kernel merges split mappings again only if the parts have the same history of being
+ * writable and written. So a text is opened as a whole the first time. Otherwise each scattered
+ * page would add two mappings for good.
+ *
+ * Text that is locked in memory is the exception to both. There the kernel copies every page that
+ * becomes writable, so only the pages of the sites are opened.
+ */
+#include "core/pages.h"
+
+#include <errno.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "core/registry.h"
+#include "core/text.h"
+
+enum {
+	LARGEST_GAP = 2 << 20,
+	FEW_PAGES = 8 * JL_SMALLEST_PAGE, /* whose copies are not worth a system call to avoid */
+	ADVICE_COLD = 20
+};
+
+struct run {
+	struct jl_text *text;
+	uintptr_t start, end;
+};
+
+static bool any_left_open;
+
+/*
+ * Locked memory refuses this advice, which elsewhere only ages one page. A kernel that doesn't know
+ * it refuses it for no pages too. Any filter that lets malloc work allows madvise.
+ */
+bool jl_pages_are_locked(const struct jl_text *text)
+{
+	void *page = (void *)(text->start - text->start % getauxval(AT_PAGESZ));
+
+	return text->end - text->start > FEW_PAGES && madvise(page, 1, ADVICE_COLD) &&
+	       errno == EINVAL && !madvise(page, 0, ADVICE_COLD);
+}
+
+/* Takes the sites that share one call off the front of @batch. */
+static struct run take_run(struct jump_label_batch *batch)
+{
+	struct jl_text *text = jl_registry_text_of(batch->patches[0].address);
+	bool is_whole = !text->was_opened && !text->is_locked;
+	uintptr_t largest_gap = text->is_locked ? JL_SMALLEST_PAGE : LARGEST_GAP;
+	struct run run = { text, text->start, text->end };
+
+	if (!is_whole)
+		run.start = run.end = batch->patches[0].address;
+
+	const struct jl_patch *last = &batch->patches[batch->count - 1];
+	size_t taken = 0;
+
+	/* If even the last site is near the first, as it mostly is, the rest need no look. */
+	if (last->address < text->end && last->address <= run.end + largest_gap)
+		taken = batch->count - 1;
+	for (; taken < batch->count; taken++) {
+		const struct jl_patch *patch = &batch->patches[taken];
+
+		if (patch->address >= text->end || patch->address > run.end + largest_gap)
+			break;
+		if (!is_whole)
+			run.end = patch->address + patch->size;
+	}
+	batch->patches += taken;
+	batch->count -= taken;
+	return run;
+}
+
+/* Memory can be locked at any time, so this asks whenever a run would open many spare pages. */
+static void find_locked_texts(struct jump_label_batch batch)
+{
+	while (batch.count) {
+		size_t before = batch.count;
+		struct run run = take_run(&batch);
+
+		if (!run.text->is_locked &&
+		    run.end - run.start > (before - batch.count) * JL_SMALLEST_PAGE + FEW_PAGES)
+			run.text->is_locked = jl_pages_are_locked(run.text);
+	}
+}
+
+static int protect(struct run run, int extra)
+{
+	return jl_text_protect(run.start, run.end, run.text->protection | extra);
+}
+
+static void close_run(struct jl_report *report, struct run run)
+{
+	int err = protect(run, 0);
+
+	if (!err)
+		return;
+	jl_note(report,
+		"the text of %s is still writable: mprotect: %s; closing it is tried again now, "
+		"and at each change until it works",
+		jl_registry_find(run.start)->image.path, strerror(-err));
+	if (protect(run, 0))
+		run.text->left_open = any_left_open = true;
+}
+
+/* PROT_EXEC stays: other threads run this text, and it may hold this very function. */
+static int open_run(struct run run)
+{
+	int err = protect(run, PROT_WRITE);
+
+	/* The kernel works mapping by mapping, and may have run out of memory half way. */
+	if (err == -ENOMEM && protect(run, 0))
+		run.text->left_open = any_left_open = true;
+	return err;
+}
+
+int jl_pages_open(struct jl_report *report, struct jump_label_batch batch)
+{
+	find_locked_texts(batch);
+	for (struct jump_label_batch rest = batch; rest.count;) {
+		struct jump_label_batch opened = { batch.patches, batch.count - rest.count };
+		int err = open_run(take_run(&rest));
+
+		if (err) {
+			while (opened.count)
+				close_run(report, take_run(&opened));
+			return err;
+		}
+	}
+	return 0;
+}
+
+void jl_pages_close(struct jl_report *report, struct jump_label_batch batch)
+{
+	while (batch.count) {
+		struct run run = take_run(&batch);
+
+		close_run(report, run);
+		run.text->was_opened = true;
+	}
+}
+
+int jl_pages_open_text(struct jl_text *text)
+{
+	return open_run((struct run){ text, text->start, text->end });
+}
+
+void jl_pages_close_text(struct jl_report *report, struct jl_text *text)
+{
+	close_run(report, (struct run){ text, text->start, text->end });
+	text->was_opened = true;
+}
+
+bool jl_pages_are_left_open(void)
+{
+	return any_left_open;
+}
+
+void jl_pages_retry_close(void)
+{
+	if (!any_left_open)
+		return;
+	any_left_open = false;
+	jl_for_each_module(module) {
+		for (size_t i = 0; i < module->text_count; i++) {
+			struct jl_text *text = &module->texts[i];
+
+			if (text->left_open)
+				text->left_open =
+					jl_text_protect(text->start, text->end, text->protection);
+			any_left_open |= text->left_open;
+		}
+	}
+}

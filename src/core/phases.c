@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * No store replaces five bytes at once, and a core may run a mixture of any bytes that a site has
+ * held since the last sync. Each phase is harmless in every such mixture:
+ *
+ *	1. Guard: the head becomes the guard. A core sees the old instruction, or the guard, behind
+ *	   which the tail means nothing. After the sync, every core sees the guard.
+ *	2. Tail: the tail becomes the new one. A core sees the guard and any mixture of tails.
+ *	   After the sync, every core sees the new tail.
+ *	3. Head: the head becomes the new one. A core sees the guard, or the new instruction. After
+ *	   the sync, every core sees the new instruction, and the change may return.
+ *
+ * The argument is about each site alone, so any number of sites can share the three syncs. A site
+ * whose tail is right already needs only the third phase, and a phase with no site is skipped.
+ * That covers hot keys, wide sites, and CPUs whose sites have no tail.
+ *
+ * The first two syncs keep a site whole. The third only fixes the moment from which every core
+ * takes the new branch, and the quiet mode leaves it out. Its sites rest with the jump's tail, so
+ * its changes have no other phase, and no sync at all.
+ *
+ * tests/model checks this argument, and shows what goes wrong without each sync.
+ */
+#include "core/phases.h"
+
+#include <string.h>
+
+#include "core/sync.h"
+#include "core/writer.h"
+
+static struct {
+	jump_label_phase_fn callback;
+	void *arg;
+} watcher;
+
+void jl_phases_watch(jump_label_phase_fn callback, void *arg)
+{
+	watcher.callback = callback;
+	watcher.arg = arg;
+}
+
+/* A torn site's tail may look right, and yet not have reached every core. */
+static inline bool needs_tail(const struct jl_patch *patch)
+{
+	size_t head = jl_arch.head_size;
+
+	return patch->size > head &&
+	       (patch->is_torn ||
+		memcmp(patch->old_bytes + head, patch->new_bytes + head, JL_PATCH_MAX - head) != 0);
+}
+
+static int write_guards(struct jump_label_batch batch, unsigned char guard)
+{
+	struct jl_pass pass = jl_writer_begin_pass();
+
+	for (const struct jl_patch *patch = batch.patches; batch.count--; patch++)
+		if (needs_tail(patch))
+			jl_pass_put(&pass, patch->address, &guard, sizeof(guard));
+	return jl_pass_finish(&pass);
+}
+
+static int write_tails(struct jump_label_batch batch)
+{
+	struct jl_pass pass = jl_writer_begin_pass();
+	size_t head = jl_arch.head_size;
+
+	for (const struct jl_patch *patch = batch.patches; batch.count--; patch++)
+		if (needs_tail(patch))
+			jl_pass_put(&pass, patch->address + head, patch->new_bytes + head,
+				    jl_arch.site_size - head);
+	return jl_pass_finish(&pass);
+}
+
+static int write_heads(struct jump_label_batch batch)
+{
+	struct jl_pass pass = jl_writer_begin_pass();
+
+	for (const struct jl_patch *patch = batch.patches; batch.count--; patch++)
+		jl_pass_put(&pass, patch->address, patch->new_bytes, jl_arch.head_size);
+	return jl_pass_finish(&pass);
+}
+
+static bool ends_with_sync(enum jump_label_phase phase, enum jl_syncs syncs)
+{
+	return phase == JUMP_LABEL_PHASE_HEAD ? syncs == JL_SYNC_AFTER_EACH_PHASE
+					      : syncs != JL_SYNC_NEVER;
+}
+
+static int run_phase(struct jl_report *report, struct jump_label_batch batch,
+		     enum jump_label_phase phase, struct jl_protocol protocol)
+{
+	int err = phase == JUMP_LABEL_PHASE_GUARD  ? write_guards(batch, protocol.guard)
+		  : phase == JUMP_LABEL_PHASE_TAIL ? write_tails(batch)
+						   : write_heads(batch);
+
+	err = jl_writer_explain(report, err);
+	if (!err && ends_with_sync(phase, protocol.syncs))
+		err = jl_sync_cores(report);
+	if (!err && watcher.callback)
+		watcher.callback(phase, &batch, watcher.arg);
+	return err;
+}
+
+static bool holds_old_bytes(const struct jl_patch *patch)
+{
+	return !memcmp((const void *)patch->address, patch->old_bytes, patch->size);
+}
+
+/* The first phase wrote only heads, and the old head is always safe before the old tail. */
+static void undo_first_phase(struct jump_label_batch batch)
+{
+	struct jl_pass pass = jl_writer_begin_pass();
+
+	for (size_t i = 0; i < batch.count; i++) {
+		const struct jl_patch *patch = &batch.patches[i];
+
+		if (!patch->is_torn && !holds_old_bytes(patch))
+			jl_pass_put(&pass, patch->address, patch->old_bytes, jl_arch.head_size);
+	}
+	(void)jl_pass_finish(&pass);
+	/* A core may have fetched a hot site's new head. If this fails too, it soon drops that. */
+	(void)jl_sync_cores(NULL);
+	for (size_t i = 0; i < batch.count; i++)
+		if (!holds_old_bytes(&batch.patches[i]))
+			batch.patches[i].is_torn = true;
+}
+
+static enum jump_label_phase first_phase(struct jump_label_batch batch)
+{
+	for (size_t i = 0; i < batch.count; i++)
+		if (needs_tail(&batch.patches[i]))
+			return JUMP_LABEL_PHASE_GUARD;
+	return JUMP_LABEL_PHASE_HEAD;
+}
+
+int jl_phases_run(struct jl_report *report, struct jump_label_batch batch,
+		  struct jl_protocol protocol)
+{
+	enum jump_label_phase phase = first_phase(batch);
+	int err = run_phase(report, batch, phase, protocol);
+
+	if (err) {
+		undo_first_phase(batch);
+		return err;
+	}
+	/* From here, going back would need the very writes and syncs that have just failed. */
+	while (!err && phase != JUMP_LABEL_PHASE_HEAD)
+		err = run_phase(report, batch, ++phase, protocol);
+	for (size_t i = 0; i < batch.count; i++)
+		batch.patches[i].is_torn = err != 0;
+	return err;
+}

@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: MIT */
+#include "core/queue.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/registry.h"
+#include "core/touch.h"
+
+static struct jl_patch *patches;
+static size_t count, room;
+static bool shuffled;
+
+/*
+ * What is known to be readable, until the queue is taken. Each question is a system call. So a
+ * check asks about each page, but an offer, which every change makes, asks once for each module.
+ */
+static const struct jl_module *readable_module;
+static uintptr_t readable_page;
+
+bool jl_queue_reserve(size_t capacity)
+{
+	if (capacity <= room)
+		return true;
+
+	struct jl_patch *larger = malloc(capacity * sizeof(*patches));
+
+	if (!larger)
+		return false;
+	free(patches);
+	patches = larger;
+	room = capacity;
+	return true;
+}
+
+void jl_queue_touch(void)
+{
+	jl_touch(patches, room * sizeof(*patches));
+}
+
+/* A debugger or a probe replaces one byte of an instruction by an int3. */
+static bool has_breakpoint(const struct jl_site *site, jl_bytes found)
+{
+	const jl_bytes int3 = 0xcc;
+	jl_bytes left = jl_site_encode(site, site->form == JL_FORM_TORN ? JL_FORM_NOP : site->form);
+
+	for (size_t shift = 0; shift < 8 * (size_t)site->size; shift += 8)
+		if (found == ((left & ~((jl_bytes)0xff << shift)) | int3 << shift))
+			return true;
+	return false;
+}
+
+__attribute__((cold, noinline)) static int refuse(struct jl_report *report, int error,
+						  const struct jl_module *module,
+						  const struct jl_site *site, const char *cause)
+{
+	return jl_fail(report, error, "%s: the site at %s+%#" PRIxPTR " %s",
+		       jl_key_label(site->key).text, module->image.path,
+		       jl_site_code(module, site) - module->image.base, cause);
+}
+
+__attribute__((cold, noinline)) static int refuse_bytes(struct jl_report *report,
+							const struct jl_module *module,
+							const struct jl_site *site, jl_bytes found)
+{
+	char cause[256] = "holds";
+
+	for (size_t i = 0; i < site->size; i++)
+		(void)snprintf(cause + strlen(cause), 4, " %02x", (uint8_t)(found >> 8 * i));
+	(void)snprintf(
+		cause + strlen(cause), sizeof(cause) - strlen(cause), "%s",
+		has_breakpoint(site, found)
+			? ", which is not what was left there; remove any breakpoint or probe "
+			  "from it"
+			: ", so something else has rewritten this code; have a tool such as "
+			  "BOLT skip what \"jumplabelctl functions\" prints");
+	return refuse(report, EILSEQ, module, site, cause);
+}
+
+/* Any of the site's forms will do: text that was dropped from memory comes back as compiled. */
+__attribute__((cold, noinline)) static bool can_explain(const struct jl_site *site, jl_bytes found)
+{
+	return jl_site_form_of(site, found) != JL_FORM_TORN ||
+	       (site->form == JL_FORM_TORN && jl_site_is_a_mixture(site, found));
+}
+
+__attribute__((always_inline)) static inline int
+read_and_check(struct jl_report *report, const struct jl_module *module, const struct jl_site *site,
+	       enum jl_form wanted, jl_bytes *found)
+{
+	uintptr_t code = jl_site_code(module, site);
+
+	if (module != readable_module) {
+		if (!jl_site_is_readable(site, code, &readable_page))
+			return refuse(report, EFAULT, module, site,
+				      "is in execute-only text, and can't be checked; leave the "
+				      "text readable");
+		readable_module = module;
+	}
+	*found = jl_site_read(site, code);
+	if ((site->form == JL_FORM_TORN || *found != jl_site_encode(site, site->form)) &&
+	    !can_explain(site, *found))
+		return refuse_bytes(report, module, site, *found);
+	if (wanted != JL_FORM_NOP && !jl_arch_reaches(site->distance))
+		return refuse(report, ENOEXEC, module, site,
+			      "is out of a jump's range of its target; build that file with "
+			      "JUMP_LABEL_NO_PATCH");
+	return 0;
+}
+
+int jl_queue_check(struct jl_report *report, const struct jl_module *module,
+		   const struct jl_site *site, enum jl_form wanted)
+{
+	jl_bytes found;
+
+	readable_module = NULL;
+	return read_and_check(report, module, site, wanted, &found);
+}
+
+static bool precedes(size_t a, size_t b)
+{
+	return patches[a].address < patches[b].address;
+}
+
+static void add_patch(uintptr_t code, const struct jl_site *site, jl_bytes from, jl_bytes to)
+{
+	struct jl_window window = jl_arch_window(site->size);
+	struct jl_patch *patch = &patches[count++];
+
+	code += window.offset;
+	from >>= 8 * window.offset;
+	to >>= 8 * window.offset;
+	if (patch > patches && code < patch[-1].address)
+		shuffled = true;
+	patch->address = code;
+	memcpy(patch->old_bytes, &from, JL_PATCH_MAX);
+	memcpy(patch->new_bytes, &to, JL_PATCH_MAX);
+	patch->size = window.size & 0x7fU;
+	patch->is_torn = site->form == JL_FORM_TORN;
+}
+
+int jl_queue_offer(struct jl_report *report, const struct jl_module *module, struct jl_site *site,
+		   enum jl_form wanted)
+{
+	jl_bytes from = 0, to = jl_site_encode(site, wanted);
+	int err = read_and_check(report, module, site, wanted, &from);
+
+	if (err)
+		return err;
+	if (from != to || site->form == JL_FORM_TORN)
+		add_patch(jl_site_code(module, site), site, from, to);
+	site->form = (unsigned char)wanted;
+	return 0;
+}
+
+void jl_queue_note_failure(struct jump_label_batch batch)
+{
+	for (const struct jl_patch *patch = batch.patches; batch.count--; patch++) {
+		struct jl_module *module;
+		struct jl_site *site = jl_registry_site_in(patch->address, patch->address, &module);
+		jl_bytes found = jl_site_read(site, jl_site_code(module, site));
+
+		site->form = (unsigned char)(patch->is_torn ? JL_FORM_TORN
+							    : jl_site_form_of(site, found));
+	}
+}
+
+static void swap(size_t a, size_t b)
+{
+	struct jl_patch patch = patches[a];
+
+	patches[a] = patches[b];
+	patches[b] = patch;
+}
+
+static void sift_down(size_t parent, size_t end)
+{
+	for (size_t child; (child = 2 * parent + 1) < end; parent = child) {
+		if (child + 1 < end && precedes(child, child + 1))
+			child++;
+		if (!precedes(parent, child))
+			break;
+		swap(parent, child);
+	}
+}
+
+/* A heap sort, because glibc's qsort allocates. One key's sites arrive sorted and skip it. */
+static void sort(void)
+{
+	for (size_t parent = count / 2; parent--;)
+		sift_down(parent, count);
+	for (size_t end = count; --end;) {
+		swap(0, end);
+		sift_down(0, end);
+	}
+}
+
+struct jump_label_batch jl_queue_take(void)
+{
+	struct jump_label_batch batch = { patches, count };
+
+	if (shuffled)
+		sort();
+	shuffled = false;
+	readable_module = NULL;
+	readable_page = 0;
+	count = 0;
+	return batch;
+}

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The trap handler reads this list with no lock, so a module may be freed only when no reader can
+ * be in it. A reader counts itself in before it loads the head, and a remover unlinks before it
+ * looks at the count. All of these accesses are sequentially consistent: either the remover sees
+ * the reader and waits, or the reader never sees the module.
+ *
+ * Readers that come later join the other of two counts, so a stream of them can't keep the
+ * remover waiting.
+ */
+#include "core/registry.h"
+
+#include <time.h>
+
+static _Atomic(struct jl_module *) head;
+static atomic_uint readers[2];
+static atomic_uint epoch;
+static size_t site_count;
+static bool has_lost_module;
+
+struct jl_module *jl_registry_first(void)
+{
+	return head;
+}
+
+void jl_registry_add(struct jl_module *module)
+{
+	_Atomic(struct jl_module *) *link = &head;
+	struct jl_module *next;
+
+	while ((next = *link) && (uintptr_t)next->record < (uintptr_t)module->record)
+		link = &next->next;
+	module->next = next;
+	*link = module;
+	site_count += module->site_count;
+}
+
+/* Both counts are drained, since a reader may have read the epoch long before it counted in. */
+static void wait_for_readers(void)
+{
+	for (int round = 0; round < 2; round++) {
+		unsigned old = epoch++ % 2;
+
+		/* Sleep: a yield would never let a reader of lower priority finish. */
+		while (readers[old])
+			nanosleep(&(struct timespec){ .tv_nsec = 10000 }, NULL);
+	}
+}
+
+void jl_registry_remove(struct jl_module *module)
+{
+	_Atomic(struct jl_module *) *link = &head;
+	struct jl_module *next;
+
+	while ((next = *link) != module)
+		link = &next->next;
+	*link = atomic_load(&module->next);
+	site_count -= module->site_count;
+	wait_for_readers();
+}
+
+struct jl_site *jl_registry_site_in(uintptr_t low, uintptr_t high, struct jl_module **holder)
+{
+	jl_for_each_module(module) {
+		struct jl_site *site = jl_module_site_in(module, low, high);
+
+		*holder = module;
+		if (site)
+			return site;
+	}
+	return NULL;
+}
+
+struct jl_extent jl_registry_search(uintptr_t low, uintptr_t high)
+{
+	struct jl_extent found = { 0, 0 };
+	unsigned mine = epoch % 2;
+	struct jl_module *module;
+
+	readers[mine]++;
+
+	const struct jl_site *site = jl_registry_site_in(low, high, &module);
+
+	if (site)
+		found = (struct jl_extent){ jl_site_code(module, site), site->size };
+	readers[mine]--;
+	return found;
+}
+
+void jl_registry_after_fork(void)
+{
+	readers[0] = 0;
+	readers[1] = 0;
+}
+
+struct jl_module *jl_registry_with_record(const struct jump_label_module *record)
+{
+	struct jl_module *module = head;
+
+	while (module && (uintptr_t)module->record < (uintptr_t)record)
+		module = module->next;
+	return module && module->record == record ? module : NULL;
+}
+
+struct jl_module *jl_registry_find(uintptr_t address)
+{
+	jl_for_each_module(module)
+		if (jl_image_segment(&module->image, address, 1))
+			return module;
+	return NULL;
+}
+
+struct jl_text *jl_registry_text_of(uintptr_t code)
+{
+	jl_for_each_module(module)
+		for (size_t i = 0; i < module->text_count; i++)
+			if (code >= module->texts[i].start && code < module->texts[i].end)
+				return &module->texts[i];
+	return NULL;
+}
+
+void jl_registry_note_lost_module(void)
+{
+	has_lost_module = true;
+}
+
+bool jl_registry_has_lost_module(void)
+{
+	return has_lost_module;
+}
+
+size_t jl_registry_site_count(void)
+{
+	return site_count;
+}
+
+size_t jl_registry_sites_of(const struct static_key *key)
+{
+	size_t count = 0;
+
+	jl_for_each_module(module) {
+		struct jl_range range = jl_module_sites_of(module, key);
+
+		count += range.end - range.first;
+	}
+	return count;
+}

@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: MIT */
+/* Locking and staging. commit.c carries out what was staged. */
+#include "core/txn.h"
+
+#include <errno.h>
+#include <limits.h>
+
+struct jl_lock jl_key_lock = JL_LOCK_INIT;
+
+static int refuse_reentry(struct jl_report *report)
+{
+	return jl_fail(
+		report, EDEADLK,
+		"called from a phase callback or a signal handler during a change, or under "
+		"jump_label_lock; make the call after the change returns, or after the unlock");
+}
+
+int jl_txn_check_reentry(struct jl_report *report)
+{
+	return jl_lock_is_mine(&jl_key_lock) ? refuse_reentry(report) : 0;
+}
+
+void jl_txn_init(struct jl_txn *txn, struct jl_report *report)
+{
+	memset(txn, 0, offsetof(struct jl_txn, own_report));
+	txn->report = report ? report : &txn->own_report;
+	if (!report)
+		jl_report_open(txn->report);
+}
+
+int jl_txn_lock(struct jl_txn *txn)
+{
+	txn->locked = jl_lock(&jl_key_lock);
+	return txn->locked ? 0 : refuse_reentry(txn->report);
+}
+
+int jl_txn_begin(struct jl_txn *txn, struct jl_report *report)
+{
+	jl_txn_init(txn, report);
+	return jl_txn_lock(txn);
+}
+
+/* It differs for each address, and for each copy of the library. */
+static struct static_key *stamp_of(const struct static_key *key)
+{
+	return (struct static_key *)((uintptr_t)key ^ (uintptr_t)&jl_key_lock);
+}
+
+bool jl_key_has_foreign_stamp(const struct static_key *key)
+{
+	return (key->flags & JL_KEY_STAMPED) && key->next_staged != stamp_of(key);
+}
+
+void jl_key_stamp(struct static_key *key)
+{
+	key->flags |= JL_KEY_STAMPED;
+	key->next_staged = stamp_of(key);
+}
+
+void jl_txn_discard(struct jl_txn *txn)
+{
+	while (txn->staged) {
+		struct static_key *key = txn->staged;
+
+		txn->staged = jl_key_after(key);
+		key->next_staged = key->flags & JL_KEY_STAMPED ? stamp_of(key) : NULL;
+		key->flags &= (uint16_t)~JL_KEY_STAGED;
+		key->count_to_add = 0;
+		key->flags_to_flip = 0;
+	}
+	txn->staged_count = 0;
+	txn->staging_error = 0;
+	txn->checks_sites = false;
+}
+
+int jl_txn_end(struct jl_txn *txn, int result)
+{
+	if (txn->locked) {
+		jl_txn_discard(txn);
+		jl_unlock(&jl_key_lock);
+	}
+	return txn->report == &txn->own_report ? jl_report_close(txn->report, result) : result;
+}
+
+static bool refuse_staging(struct jl_txn *txn, const void *key, const char *cause)
+{
+	if (!txn->staging_error)
+		txn->staging_error = jl_fail(txn->report, EINVAL, "key %p %s", key, cause);
+	return false;
+}
+
+/* Returns false, and dooms the commit, if no branch would follow this key. */
+static bool stage(struct jl_txn *txn, struct static_key *key)
+{
+	if (!jl_key_is_aligned(key))
+		return refuse_staging(txn, key,
+				      "is not aligned; take it out of the packed structure");
+	if (jl_key_is_staged(key))
+		return true;
+	if (key->flags & JL_KEY_ORPHANED)
+		return refuse_staging(
+			txn, key,
+			"is in a module whose destructors have run, so its sites can't "
+			"be patched; change it earlier");
+	if (jl_key_has_foreign_stamp(key))
+		return refuse_staging(txn, key,
+				      "is a copy of a key, and no branch follows it; change the "
+				      "original, through a pointer or a reference");
+	if (txn->staged)
+		txn->last_staged->next_staged = key;
+	else
+		txn->staged = key;
+	txn->last_staged = key->next_staged = key;
+	txn->staged_count++;
+	key->flags |= JL_KEY_STAGED;
+	return true;
+}
+
+void jl_txn_set_count(struct jl_txn *txn, struct static_key *key, int count)
+{
+	if (stage(txn, key))
+		key->count_to_add = count - key->count;
+}
+
+void jl_txn_set_flags(struct jl_txn *txn, struct static_key *key, unsigned mask, unsigned flags)
+{
+	if (stage(txn, key))
+		key->flags_to_flip ^= (uint16_t)((jl_key_next_flags(key) ^ flags) & mask);
+}
+
+/* For a key that is staged. */
+static void set_value(struct static_key *key, int value)
+{
+	if (jl_key_is_number(key))
+		((struct static_int *)key)->staged = value;
+	else
+		value = value != 0;
+	key->flags_to_flip &= (uint16_t)~JL_KEY_NEW_VALUE;
+	if (value != key->enabled)
+		key->flags_to_flip |= JL_KEY_NEW_VALUE;
+}
+
+void jl_txn_override(struct jl_txn *txn, struct static_key *key, int value)
+{
+	if (!stage(txn, key))
+		return;
+	jl_txn_set_flags(txn, key, JL_KEY_OVERRIDDEN, JL_KEY_OVERRIDDEN);
+	set_value(key, value);
+	txn->checks_sites = true;
+}
+
+void jl_txn_withdraw_override(struct jl_txn *txn, struct static_key *key)
+{
+	jl_txn_set_flags(txn, key, JL_KEY_OVERRIDDEN, 0);
+}
+
+void jl_txn_derive_value(struct jl_txn *txn, struct static_key *key)
+{
+	if (!(jl_key_next_flags(key) & JL_KEY_OVERRIDDEN))
+		set_value(key, jl_key_next_count(key));
+	if (!jl_key_next_count(key))
+		jl_txn_set_flags(txn, key, JL_KEY_HELD, 0);
+}
+
+int jl_txn_change(struct jl_txn *txn, struct static_key *key, enum jump_label_op op)
+{
+	if (!key)
+		return jl_fail(txn->report, EINVAL, "the key is NULL; pass the address of a key");
+	if (!stage(txn, key))
+		return txn->staging_error;
+	txn->checks_sites |= op == JUMP_LABEL_ENABLE || op == JUMP_LABEL_DISABLE;
+
+	int count = jl_key_next_count(key);
+
+	switch (op) {
+	case JUMP_LABEL_ENABLE:
+		/* If the only reference awaits a deferred release, it becomes the caller's. */
+		if (count == 1)
+			jl_txn_set_flags(txn, key, JL_KEY_HELD, 0);
+		count = count ? count : 1;
+		break;
+	case JUMP_LABEL_DISABLE:
+		if (count > 1)
+			return jl_fail(
+				txn->report, EBUSY,
+				"%s: cannot disable it at count %d; match each inc with a dec",
+				jl_key_label(key).text, count);
+		count = 0;
+		break;
+	case JUMP_LABEL_INC:
+		if (count == INT_MAX)
+			return jl_fail(txn->report, EOVERFLOW,
+				       "%s: cannot inc it past INT_MAX; match each inc with a dec",
+				       jl_key_label(key).text);
+		count++;
+		break;
+	case JUMP_LABEL_DEC:
+		if (count == 0)
+			return jl_fail(txn->report, ERANGE,
+				       "%s: cannot dec it at count 0; match each dec with an inc",
+				       jl_key_label(key).text);
+		count--;
+		break;
+	default:
+		return jl_fail(
+			txn->report, EINVAL,
+			"%s: unknown operation %d; pass JUMP_LABEL_ENABLE, _DISABLE, _INC or "
+			"_DEC",
+			jl_key_label(key).text, (int)op);
+	}
+	jl_txn_set_count(txn, key, count);
+	return 0;
+}
+
+bool jl_kernel_result(int err)
+{
+	if (err)
+		errno = -err;
+	return !err;
+}

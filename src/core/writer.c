@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: MIT */
+#include "core/writer.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "core/mem.h"
+#include "core/pages.h"
+#include "core/readable.h"
+#include "core/registry.h"
+
+static enum jump_label_writer chosen = JUMP_LABEL_WRITER_AUTO;
+static atomic_bool through_mem;
+
+void jl_writer_use(enum jump_label_writer choice, bool is_through_mem)
+{
+	chosen = choice;
+	through_mem = is_through_mem;
+}
+
+enum jump_label_writer jl_writer_chosen(void)
+{
+	return chosen;
+}
+
+enum jump_label_writer jl_writer_in_use(void)
+{
+	return through_mem ? JUMP_LABEL_WRITER_PROC_MEM : JUMP_LABEL_WRITER_MPROTECT;
+}
+
+struct jl_pass jl_writer_begin_pass(void)
+{
+	return (struct jl_pass){ .through_mem = through_mem };
+}
+
+#define MEM_REMEDY "mount /proc, and call jump_label_init before setuid, chroot or PR_SET_DUMPABLE"
+
+static int open_mem(struct jl_report *report)
+{
+	int err = jl_mem_open();
+
+	if (!err)
+		return 0;
+	return jl_fail(report, -err,
+		       "cannot write text: opening /proc/thread-self/mem: %s; " MEM_REMEDY
+		       ", and fork before them too",
+		       strerror(-err));
+}
+
+/* Takes the result of an mprotect. Only want of memory may pass; a policy is here to stay. */
+static int fall_back(struct jl_report *report, int err)
+{
+	if (!err)
+		return 0;
+	if (err == -ENOMEM)
+		return jl_fail(report, ENOMEM,
+			       "cannot write text: mprotect: %s; free memory or raise "
+			       "vm.max_map_count",
+			       strerror(ENOMEM));
+	if (chosen != JUMP_LABEL_WRITER_AUTO || !jl_arch.mem_writer)
+		return jl_fail(
+			report, -err, "cannot write text: mprotect: %s; %s, or %s", strerror(-err),
+			err == -EINVAL ? "keep the text off hugetlb pages, which it can't divide"
+				       : "lift the W^X policy",
+			jl_arch.mem_writer ? "choose JUMP_LABEL_WRITER_AUTO"
+					   : "build with JUMP_LABEL_NO_PATCH");
+
+	int mem_err = jl_mem_open();
+	char refusal[64];
+
+	(void)snprintf(refusal, sizeof(refusal), "%s", strerror(-err));
+	if (mem_err)
+		return jl_fail(report, -mem_err,
+			       "cannot write text: mprotect: %s, and opening "
+			       "/proc/thread-self/mem: %s; " MEM_REMEDY,
+			       refusal, strerror(-mem_err));
+	through_mem = true;
+	return 0;
+}
+
+int jl_writer_open(struct jl_report *report, struct jump_label_batch batch)
+{
+	return through_mem ? open_mem(report) : fall_back(report, jl_pages_open(report, batch));
+}
+
+void jl_writer_close(struct jl_report *report, struct jump_label_batch batch)
+{
+	if (!through_mem)
+		jl_pages_close(report, batch);
+}
+
+int jl_writer_explain(struct jl_report *report, int err)
+{
+	if (!err)
+		return 0;
+	if (!through_mem)
+		return jl_fail(report, -err, "cannot write text: %s", strerror(-err));
+	return jl_fail(report, -err,
+		       "cannot write text: pwrite to /proc/thread-self/mem: %s; %s, or else build "
+		       "with JUMP_LABEL_NO_PATCH",
+		       strerror(-err),
+		       err == -EIO
+			       ? "the kernel must allow forced writes, which it may not on huge "
+				 "pages or shared mappings"
+			       : "any seccomp filter must allow it");
+}
+
+/* The first byte of a site that lies on a later page than @address does, or 0. */
+static uintptr_t next_page(const struct jl_module *module, const struct jl_text *text,
+			   uintptr_t address)
+{
+	uintptr_t page = (address | (JL_SMALLEST_PAGE - 1)) + 1;
+	const struct jl_site *site =
+		page < text->end ? jl_module_site_in(module, page, text->end - 1) : NULL;
+
+	if (!site)
+		return 0;
+	return jl_site_code(module, site) > page ? jl_site_code(module, site) : page;
+}
+
+/* Writes what is there already, which proves the writer and makes the page a private copy. */
+static int rewrite(struct jl_report *report, uintptr_t address)
+{
+	struct jl_pass pass = jl_writer_begin_pass();
+
+	jl_pass_put(&pass, address, (const unsigned char *)address, jl_arch.head_size);
+	return jl_writer_explain(report, jl_pass_finish(&pass));
+}
+
+static int open_and_rewrite(struct jl_report *report, uintptr_t address)
+{
+	struct jl_patch patch = { .address = address, .size = jl_arch.head_size & 0x7fU };
+	struct jump_label_batch batch = { &patch, 1 };
+	int err = jl_writer_open(report, batch);
+
+	if (err)
+		return err;
+	err = rewrite(report, address);
+	jl_writer_close(report, batch);
+	return err;
+}
+
+static int check_readable(struct jl_report *report, const struct jl_module *module,
+			  const struct jl_text *text)
+{
+	for (uintptr_t at = text->start; at; at = next_page(module, text, at))
+		if (!jl_is_readable(at))
+			return jl_fail(report, EFAULT,
+				       "the text of %s is execute-only, so its sites can't be "
+				       "checked; leave "
+				       "it readable",
+				       module->image.path);
+	return 0;
+}
+
+static int probe_text(struct jl_report *report, const struct jl_module *module,
+		      struct jl_text *text, bool every_site)
+{
+	int err = check_readable(report, module, text);
+
+	if (err)
+		return err;
+
+	/* Opening the whole of a locked text would copy it all, so that goes page by page. */
+	bool by_page = !through_mem && (text->is_locked = jl_pages_are_locked(text));
+
+	if (!by_page)
+		err = through_mem ? open_mem(report) : fall_back(report, jl_pages_open_text(text));
+	if (err)
+		return err;
+	for (uintptr_t at = text->start; !err && at;
+	     at = every_site ? next_page(module, text, at) : 0)
+		err = by_page ? open_and_rewrite(report, at) : rewrite(report, at);
+	if (!by_page && !through_mem)
+		jl_pages_close_text(report, text);
+	return err;
+}
+
+int jl_writer_probe_module(struct jl_report *report, struct jl_module *module, bool every_site)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < module->text_count; i++)
+		err = probe_text(report, module, &module->texts[i], every_site);
+	return err;
+}
+
+int jl_writer_probe(struct jl_report *report, bool every_site)
+{
+	int err = 0;
+
+	jl_for_each_module(module)
+		err = err ? err : jl_writer_probe_module(report, module, every_site);
+	return err;
+}

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: MIT */
+/* Where the messages of statements go. None of it takes the key lock, or starts the library. */
+#include "flags/sink.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/stderr.h"
+#include "flags/record.h"
+#include "flags/terms.h"
+
+static _Atomic(jump_label_debug_fn) own_sink;
+
+jump_label_debug_fn jump_label_debug_set_sink(jump_label_debug_fn sink)
+{
+	return atomic_exchange(&own_sink, sink);
+}
+
+/* A short line takes no memory. A long one is cut short only if there is none. */
+struct line {
+	char *text;
+	size_t length;
+	char short_text[1024];
+};
+
+static void begin_with_source(struct line *line, const struct jump_label_statement_record *record)
+{
+	line->length = (size_t)snprintf(line->text, sizeof(line->short_text),
+					"%.200s:%d: %.200s: [%.200s] ", jl_last_part(record->file),
+					record->line, record->function, record->class_name);
+}
+
+/* errno is set before each pass, for the sake of "%m". */
+__attribute__((format(printf, 3, 0))) static void add_message(struct line *line, int caller_errno,
+							      const char *format, va_list args)
+{
+	size_t start = line->length, room = sizeof(line->short_text) - start;
+	va_list again;
+
+	va_copy(again, args);
+	errno = caller_errno;
+
+	int length = vsnprintf(line->text + start, room, format, args);
+	char *long_text = length >= (int)room ? malloc(start + (size_t)length + 1) : NULL;
+
+	if (length < 0)
+		(void)snprintf(line->text + start, room, "(cannot be formatted) %s", format);
+	if (long_text) {
+		line->text = memcpy(long_text, line->text, start);
+		errno = caller_errno;
+		(void)vsnprintf(line->text + start, (size_t)length + 1, format, again);
+	}
+	va_end(again);
+	line->length += strlen(line->text + start);
+	if (line->length > start && line->text[line->length - 1] == '\n')
+		line->text[--line->length] = '\0';
+}
+
+/* The stream's lock keeps lines apart that are too long for a pipe to take at once. */
+static void write_line(struct line *line)
+{
+	/* Arguments come from peers. They must not start a line or drive a terminal. */
+	for (char *next = line->text; *next; next++)
+		if (((unsigned char)*next < ' ' && *next != '\t') || *next == '\x7f')
+			*next = '?';
+	line->text[line->length] = '\n';
+	flockfile(stderr);
+	jl_write_stderr(line->text, line->length + 1);
+	funlockfile(stderr);
+}
+
+void jl_sink_print(const struct jump_label_statement_record *record, const char *format,
+		   va_list args)
+{
+	jump_label_debug_fn sink = atomic_load(&own_sink);
+	struct jump_label_statement statement = jl_describe_record(record, NULL);
+	int caller_errno = errno, cancel_state;
+	struct line line;
+
+	/* Switching a statement on must not give the program a new cancellation point. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	line.text = line.short_text;
+	line.length = 0;
+	if (!sink)
+		begin_with_source(&line, record);
+	add_message(&line, caller_errno, format, args);
+
+	/* The site jumps a moment before its key is published. */
+	statement.enabled = true;
+	if (sink)
+		sink(&statement, line.text);
+	else
+		write_line(&line);
+	if (line.text != line.short_text)
+		free(line.text);
+	pthread_setcancelstate(cancel_state, NULL);
+	errno = caller_errno;
+}

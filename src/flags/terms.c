@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: MIT */
+#include "flags/terms.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#define LIST_OF_TERMS "file, func, line, module, class or format"
+
+static const char *const names[JL_TERM_KINDS] = {
+	[JL_TERM_FUNC] = "func",   [JL_TERM_LINE] = "line",	[JL_TERM_FILE] = "file",
+	[JL_TERM_CLASS] = "class", [JL_TERM_MODULE] = "module", [JL_TERM_FORMAT] = "format",
+};
+
+struct parser {
+	struct jl_terms *terms;
+	const char *next;
+	char *out; /* among the values, which are never longer than the text */
+	char *message;
+};
+
+/* Says why the text is not terms, and is false. */
+#define reject(parser, ...) \
+	((void)snprintf((parser)->message, JL_TERMS_MESSAGE_SIZE, __VA_ARGS__), false)
+
+/* The kind that the first word names, in either case; or JL_TERM_KINDS. */
+static enum jl_term_kind kind_at(const char *text)
+{
+	for (enum jl_term_kind kind = 0; kind < JL_TERM_KINDS; kind++) {
+		size_t same = 0;
+
+		while (names[kind][same] && (text[same] | 0x20) == names[kind][same])
+			same++;
+		if (!names[kind][same] && (!text[same] || text[same] == ' '))
+			return kind;
+	}
+	return JL_TERM_KINDS;
+}
+
+bool jl_terms_begin(const char *text)
+{
+	enum jl_term_kind kind = kind_at(text);
+
+	return kind != JL_TERM_KINDS && text[strlen(names[kind])];
+}
+
+/* Reads one character of a format, as C would. An unknown escape stands for itself. */
+static char unescape(const char **next)
+{
+	static const char letters[] = "ntr\\\"'", meanings[] = "\n\t\r\\\"'";
+	const char *text = *next;
+	const char *letter = text[0] == '\\' && text[1] ? strchr(letters, text[1]) : NULL;
+
+	if (letter) {
+		*next += 2;
+		return meanings[letter - letters];
+	}
+	if (text[0] == '\\' && strspn(text + 1, "01234567") >= 3 && text[1] <= '3' &&
+	    strncmp(text + 1, "000", 3) != 0) {
+		*next += 4;
+		return (char)((text[1] - '0') << 6 | (text[2] - '0') << 3 | (text[3] - '0'));
+	}
+	return *(*next)++;
+}
+
+static bool read_value(struct parser *parser, enum jl_term_kind kind)
+{
+	const char *first = parser->out;
+	bool is_quoted = *parser->next == '"' || *parser->next == '\'';
+	int end = is_quoted ? *parser->next++ : ' ';
+
+	while (*parser->next && *parser->next != end) {
+		if (kind == JL_TERM_FORMAT)
+			*parser->out++ = unescape(&parser->next);
+		else
+			*parser->out++ = *parser->next++;
+	}
+	*parser->out++ = '\0';
+	if (is_quoted && !*parser->next)
+		return reject(parser, "the quote after \"%s\" is not closed", names[kind]);
+	parser->next += is_quoted;
+	if (*parser->next && *parser->next != ' ')
+		return reject(parser, "the quotes after \"%s\" must enclose all of its value",
+			      names[kind]);
+	return *first || reject(parser, "\"%s\" needs a value", names[kind]);
+}
+
+/* Leaves *@line alone if there are no digits. */
+static const char *read_line_number(const char *text, int *line)
+{
+	for (int number = 0; *text >= '0' && *text <= '9' && number < INT_MAX / 10; text++)
+		*line = number = 10 * number + (*text - '0');
+	return text;
+}
+
+static bool parse_range(struct parser *parser, struct jl_term *term, const char *value)
+{
+	const char *rest = read_line_number(value, &term->first_line);
+
+	term->last_line = *rest == '-' ? INT_MAX : term->first_line;
+	if (*rest == '-')
+		rest = read_line_number(rest + 1, &term->last_line);
+	term->is_pattern = term->first_line != term->last_line;
+	if (*rest || !strcmp(value, "-"))
+		return reject(parser, "\"%s\" is not a line; write N, N-M, N- or -M", value);
+	return term->first_line <= term->last_line ||
+	       reject(parser, "the lines \"%s\" run backwards", value);
+}
+
+static bool parse_term(struct parser *parser)
+{
+	struct jl_terms *terms = parser->terms;
+	const char *value = parser->out;
+	struct jl_term term = {
+		.kind = kind_at(parser->next),
+		.start = (uint8_t)(parser->next - terms->text),
+		.value = (uint8_t)(value - terms->values),
+	};
+
+	if (term.kind == JL_TERM_KINDS)
+		return reject(parser, "\"%.*s\" is not " LIST_OF_TERMS "%s",
+			      (int)strcspn(parser->next, " "), parser->next,
+			      terms->count ? "; quote a value that has spaces" : "");
+	for (size_t i = 0; i < terms->count; i++)
+		if (terms->term[i].kind == term.kind)
+			return reject(parser, "\"%s\" is given twice; write a rule for each",
+				      names[term.kind]);
+	parser->next += strlen(names[term.kind]);
+	parser->next += strspn(parser->next, " ");
+	if (!read_value(parser, term.kind))
+		return false;
+	term.end = (uint8_t)(parser->next - terms->text);
+	term.is_pattern = strpbrk(value, "*?[\\");
+	if (term.kind == JL_TERM_LINE && !parse_range(parser, &term, value))
+		return false;
+	terms->term[terms->count++] = term;
+	return true;
+}
+
+bool jl_terms_parse(struct jl_terms *terms, const char *text, char message[JL_TERMS_MESSAGE_SIZE])
+{
+	struct parser parser = { terms, terms->text, terms->values, NULL };
+	size_t length = strnlen(text, JL_TERMS_MAX + 1);
+
+	parser.message = message;
+	terms->count = 0;
+	if (length > JL_TERMS_MAX)
+		return reject(&parser, "the terms are longer than %d bytes", JL_TERMS_MAX);
+	memcpy(terms->text, text, length + 1);
+	while (*(parser.next += strspn(parser.next, " ")))
+		if (!parse_term(&parser))
+			return false;
+	return true;
+}
+
+const char *jl_last_part(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+/* The plain comparison comes first, since a name such as "operator[]" is no glob for itself. */
+static bool fits(const struct jl_term *term, const char *glob, const char *string, int flags)
+{
+	return !strcmp(glob, string) || (term->is_pattern && !fnmatch(glob, string, flags));
+}
+
+/* Build systems give the compiler long paths, so the last parts of one will do. */
+static bool fits_path(const struct jl_term *term, const char *glob, const char *path)
+{
+	if (!strchr(glob, '/'))
+		return fits(term, glob, jl_last_part(path), 0) || fits(term, glob, path, 0);
+	for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/'))
+		if (fits(term, glob, slash + 1, FNM_PATHNAME))
+			return true;
+	return fits(term, glob, path, 0);
+}
+
+/* "libnet" and "libnet.so" both stand for "libnet.so.2". */
+static bool fits_module(const struct jl_term *term, const char *glob, const char *path)
+{
+	const char *name = jl_last_part(path), *suffix = strstr(name, ".so");
+	size_t length = strlen(glob);
+
+	if (suffix && !strncmp(glob, name, length) && name + length >= suffix &&
+	    name[length] == '.')
+		return true;
+	return fits_path(term, glob, path);
+}
+
+static bool holds(const struct jl_term *term, const char *value,
+		  const struct jump_label_statement *statement)
+{
+	switch (term->kind) {
+	case JL_TERM_FUNC:
+		return fits(term, value, statement->function, 0);
+	case JL_TERM_LINE:
+		return statement->line >= term->first_line && statement->line <= term->last_line;
+	case JL_TERM_FILE:
+		return fits_path(term, value, statement->file);
+	case JL_TERM_CLASS:
+		return fits(term, value, statement->class_name, 0);
+	case JL_TERM_MODULE:
+		return fits_module(term, value, statement->module);
+	default:
+		return strstr(statement->format, value);
+	}
+}
+
+size_t jl_terms_progress(const struct jl_terms *terms, const struct jump_label_statement *statement)
+{
+	const struct jl_term *term = terms->term;
+
+	while (term < terms->term + terms->count &&
+	       holds(term, terms->values + term->value, statement))
+		term++;
+	return (size_t)(term - terms->term);
+}
+
+char *jl_terms_blame(const struct jl_terms *terms, size_t progress,
+		     char message[JL_TERMS_MESSAGE_SIZE])
+{
+	const struct jl_term *first = terms->term, *failed = first + progress;
+
+	if (progress >= terms->count)
+		(void)snprintf(message, JL_TERMS_MESSAGE_SIZE, "there is no statement");
+	else if (!progress)
+		(void)snprintf(message, JL_TERMS_MESSAGE_SIZE, "no statement matches %.*s",
+			       failed->end - failed->start, terms->text + failed->start);
+	else
+		(void)snprintf(message, JL_TERMS_MESSAGE_SIZE,
+			       "no statement matches %.*s, among those that match %.*s",
+			       failed->end - failed->start, terms->text + failed->start,
+			       failed[-1].end - first->start, terms->text + first->start);
+	return message;
+}

@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The last reference to a deferred key is marked as held instead of being dropped, and a timer
+ * drops it later. Whether it is held is a flag in the key, which every commit keeps true; the
+ * list only says when to look.
+ */
+#include <errno.h>
+
+#include <jumplabel/deferred.h>
+
+#include "core/hooks.h"
+#include "core/module.h"
+#include "core/start.h"
+#include "services/service.h"
+#include "services/trouble.h"
+
+static void check(struct jl_report *report);
+
+static struct jl_service service = { .check = check };
+static struct jl_trouble trouble;
+
+/* The key lock guards these. A release is on the list when its key is set. */
+static struct jump_label_release *waiting;
+static uint64_t next_check = JL_NO_DEADLINE;
+
+static void unlist(struct jump_label_release **link)
+{
+	struct jump_label_release *release = *link;
+
+	*link = release->next;
+	release->key = NULL;
+	release->next = NULL;
+}
+
+static void forget_module(struct jl_txn *txn, const struct jl_module *module)
+{
+	(void)txn;
+	for (struct jump_label_release **link = &waiting; *link;)
+		if (jl_image_segment(&module->image, (uintptr_t)*link, 1))
+			unlist(link);
+		else
+			link = &(*link)->next;
+}
+
+static void forget_timer(void)
+{
+	next_check = JL_NO_DEADLINE;
+}
+
+JL_DEFINE_HOOKS(.order = JL_HOOKS_DEFERRED, .depart = forget_module,
+		.after_fork_in_child = forget_timer);
+
+static void stage_release(struct jl_txn *txn, struct static_key *key)
+{
+	if (!(jl_key_next_flags(key) & JL_KEY_HELD))
+		return;
+	jl_txn_set_flags(txn, key, JL_KEY_HELD, 0);
+	jl_txn_set_count(txn, key, jl_key_next_count(key) - 1);
+}
+
+/* Releases what is due by @now in one batch. After a failure, all of it stays on the list. */
+static int commit_due(struct jl_txn *txn, uint64_t now)
+{
+	for (struct jump_label_release *release = waiting; release; release = release->next)
+		if (release->deadline <= now)
+			stage_release(txn, release->key);
+
+	int err = txn->staged ? jl_txn_commit(txn) : 0;
+
+	next_check = err ? jl_loop_next_tick() : JL_NO_DEADLINE;
+	for (struct jump_label_release **link = &waiting; *link;) {
+		if ((*link)->deadline > now)
+			next_check = JL_MIN(next_check, (*link)->deadline);
+		if ((*link)->deadline <= now && !err)
+			unlist(link);
+		else
+			link = &(*link)->next;
+	}
+	return err;
+}
+
+/* Returns when to look again. */
+static uint64_t release_due(struct jl_report *report, uint64_t now)
+{
+	struct jl_txn txn;
+
+	jl_trouble_begin(&trouble, report);
+
+	int err = jl_txn_enter(&txn, report);
+
+	txn.origin.source = JUMP_LABEL_SOURCE_TIMER;
+	if (!err)
+		err = commit_due(&txn, now);
+
+	uint64_t next = txn.locked ? next_check : jl_loop_next_tick();
+
+	if (jl_trouble_end(&trouble, report, jl_txn_end(&txn, err)))
+		jl_note(report, "deferred keys are being released again");
+	return next;
+}
+
+static void check(struct jl_report *report)
+{
+	uint64_t next = release_due(report, jl_clock_ns(CLOCK_MONOTONIC));
+	int err = next == JL_NO_DEADLINE ? 0 : jl_loop_schedule(&service, next);
+
+	if (err) {
+		jl_note(report,
+			"deferred keys are released at once: no timer or helper thread: %s; "
+			"allow them, or use jump_label_loop_fd",
+			strerror(-err));
+		next = release_due(report, JL_NO_DEADLINE);
+	}
+	if (next == JL_NO_DEADLINE)
+		jl_loop_cancel(&service);
+}
+
+/* Not inlined, or its report would be on the stack of every dec. */
+__attribute__((noinline)) static void update_timer(void)
+{
+	struct jl_service_call call;
+
+	if (!jl_service_begin(&call))
+		check(&call.report);
+	(void)jl_service_end(&call, 0);
+}
+
+static int stage_dec(struct jl_txn *txn, struct static_key *key, uint64_t timeout_ms)
+{
+	if (key->count == 1 && (key->flags & JL_KEY_HELD))
+		return jl_fail(txn->report, ERANGE,
+			       "%s: its last reference is already being released; match each dec "
+			       "with an inc",
+			       jl_key_label(key).text);
+	if (key->count != 1 || !timeout_ms)
+		return jl_txn_change(txn, key, JUMP_LABEL_DEC);
+	jl_txn_set_flags(txn, key, JL_KEY_HELD, JL_KEY_HELD);
+	return 0;
+}
+
+/* Each dec starts the wait afresh. Returns whether the timer would come too late, or is overdue. */
+static bool schedule(struct static_key *key, struct jump_label_release *release)
+{
+	const uint64_t century_ms = UINT64_C(100) * 365 * 24 * 3600 * 1000;
+	uint64_t now = jl_clock_ns(CLOCK_MONOTONIC);
+
+	release->deadline = now + JL_MIN(release->timeout_ms, century_ms) * 1000000;
+	if (!release->key) {
+		release->key = key;
+		release->next = waiting;
+		waiting = release;
+	}
+	return release->deadline < next_check || next_check <= now;
+}
+
+static int begin(struct jl_txn *txn, const void *key, const void *release, const void *caller)
+{
+	int err = jl_txn_enter(txn, NULL);
+
+	txn->origin.caller = caller;
+	if (!err && (!key || !release))
+		err = jl_fail(txn->report, EINVAL,
+			      "the deferred key is NULL; pass the address of one");
+	return err;
+}
+
+JL_ENTRY bool jump_label_release_later(struct static_key *key, struct jump_label_release *release)
+{
+	struct jl_txn txn;
+	int err = begin(&txn, key, release, JL_CALLER);
+
+	if (!err)
+		err = stage_dec(&txn, key, release->timeout_ms);
+	if (!err)
+		err = jl_txn_commit(&txn);
+
+	bool timer_is_late = !err && (key->flags & JL_KEY_HELD) && schedule(key, release);
+
+	(void)jl_txn_end(&txn, 0);
+	if (timer_is_late)
+		update_timer();
+	return jl_kernel_result(err);
+}
+
+JL_ENTRY bool jump_label_release_now(struct static_key *key, struct jump_label_release *release)
+{
+	struct jl_txn txn;
+	int err = begin(&txn, key, release, JL_CALLER);
+	bool was_last = false;
+
+	if (!err) {
+		stage_release(&txn, key);
+		err = jl_txn_commit(&txn);
+	}
+	for (struct jump_label_release **link = &waiting; !err && *link; link = &(*link)->next) {
+		if (*link == release) {
+			unlist(link);
+			was_last = !waiting;
+			break;
+		}
+	}
+	(void)jl_txn_end(&txn, 0);
+	if (was_last)
+		update_timer();
+	return jl_kernel_result(err);
+}
+
+int jump_label_release_set_timeout(struct jump_label_release *release, uint64_t timeout_ms)
+{
+	struct jl_txn txn;
+	int err = begin(&txn, release, release, NULL);
+
+	if (!err)
+		release->timeout_ms = timeout_ms;
+	return jl_txn_end(&txn, err);
+}

@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The rules in force are the only record of what is to end, and the timer only says when to look
+ * at them. So it does no harm to look too early, and a batch that fails is simply tried again.
+ */
+#include "services/expiry.h"
+
+#include <string.h>
+
+#include "core/start.h"
+#include "core/util.h"
+#include "flags/change.h"
+#include "services/loop.h"
+#include "services/trouble.h"
+
+static void end_due_rules(struct jl_report *report);
+
+/* The loop lock guards both. */
+static struct jl_service expiry = { .check = end_due_rules };
+static struct jl_trouble trouble;
+
+static uint64_t first_deadline(void)
+{
+	jl_lock(&jl_key_lock);
+
+	uint64_t deadline = jl_in_force->rules[JL_RANK_CALL]->first_deadline;
+
+	jl_unlock(&jl_key_lock);
+	return deadline;
+}
+
+static int schedule(struct jl_report *report, uint64_t deadline)
+{
+	int err = jl_loop_schedule(&expiry, deadline);
+
+	if (err)
+		jl_note(report,
+			"rules cannot end on time: no timer or helper thread: %s; allow them, or "
+			"use jump_label_loop_fd",
+			strerror(-err));
+	return err;
+}
+
+int jl_expiry_arm(struct jl_report *report)
+{
+	uint64_t deadline = first_deadline();
+
+	if (deadline != JL_NEVER)
+		return schedule(report, deadline);
+	jl_trouble_clear(&trouble);
+	jl_loop_cancel(&expiry);
+	return 0;
+}
+
+static void end_due_rules(struct jl_report *report)
+{
+	struct jl_txn txn;
+
+	jl_trouble_begin(&trouble, report);
+
+	int err = jl_txn_begin(&txn, report);
+
+	txn.origin.source = JUMP_LABEL_SOURCE_TIMER;
+	err = jl_txn_end(&txn, err ? err : jl_change_expire(&txn, jl_clock_ns(CLOCK_MONOTONIC)));
+	if (jl_trouble_end(&trouble, report, err))
+		jl_note(report, "the rules that were overdue have ended");
+	(void)(err ? schedule(report, jl_loop_next_tick()) : jl_expiry_arm(report));
+}
+
+int jl_expiry_prepare(struct jl_report *report, uint64_t deadline)
+{
+	int err = jl_enter(report);
+
+	if (err)
+		return err;
+	jl_loop_lock(report);
+
+	uint64_t earlier = first_deadline();
+
+	err = schedule(report, JL_MIN(deadline, earlier));
+	jl_loop_unlock(report);
+
+	/* If the rule is refused after all, this stops the timer again. */
+	if (!err)
+		jl_report_follow_up(report, JL_HOOKS_EXPIRY);
+	return err;
+}
+
+static void update_timer(struct jl_report *report)
+{
+	jl_loop_lock(report);
+	(void)jl_expiry_arm(report);
+	jl_loop_unlock(report);
+}
+
+JL_DEFINE_HOOKS(.order = JL_HOOKS_EXPIRY, .follow_up = update_timer);

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The control protocol, which jumplabelctl shares. A line is fields with tabs between them, and
+ * within a field a backslash escapes itself, tab and newline. A connection carries one request:
+ *
+ *	1 COMMAND ARGUMENT
+ *
+ * and one reply, which is either a table or an error:
+ *
+ *	columns NAME:TYPE...		error MESSAGE
+ *	row VALUE...
+ *	end WARNING...
+ *
+ * An error may also follow part of a table, and voids it. An empty value is a missing one.
+ *
+ * The types are text, number, time (nanoseconds since 1970), lines (texts with newlines between
+ * them) and stack. Later versions only add commands, and columns at the end.
+ */
+#ifndef JL_SERVICES_WIRE_H
+#define JL_SERVICES_WIRE_H
+
+#include <stdint.h>
+#include <stdio.h>
+
+#define JL_WIRE_VERSION "1"
+
+/*
+ * How jumplabelctl finds our sockets without connecting to any. /proc/PID/fdinfo shows the data of
+ * each entry in an epoll set. That of our listener has this above the low 32 bits, and in them
+ * those of the inode number of its file.
+ */
+#define JL_LISTENER_SIGNATURE 0x6a6c6374U
+
+enum {
+	JL_REQUEST_MAX = 2 << 20
+};
+
+/* Writes text into the field under way. */
+void jl_wire_escape(FILE *out, const char *text);
+
+/* Begins another field. NULL makes an empty one. */
+void jl_wire_put(FILE *out, const char *text);
+
+void jl_wire_put_number(FILE *out, uint64_t number);
+
+/* Cuts the next field off a line that has no newline, in place. Returns NULL after the last. */
+char *jl_wire_take(char **line);
+
+#endif
