@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "flags/arrival.h"
 
-#include "core/module.h"
-#include "core/seal.h"
+#include "core/core.h"
 #include "flags/change.h"
 #include "flags/faults.h"
 #include "flags/history.h"

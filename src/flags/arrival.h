@@ -3,7 +3,7 @@
 #ifndef JL_FLAGS_ARRIVAL_H
 #define JL_FLAGS_ARRIVAL_H
 
-#include "core/txn.h"
+#include "core/core.h"
 
 void jl_flags_arrive(struct jl_txn *txn, const struct jl_module *module);
 void jl_flags_finish_arrival(struct jl_report *report);

@@ -6,8 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/seal.h"
-#include "core/start.h"
+#include "core/core.h"
 #include "flags/diagnosis.h"
 #include "flags/match.h"
 #include "flags/names.h"

@@ -3,7 +3,7 @@
 #ifndef JL_FLAGS_AUDIT_H
 #define JL_FLAGS_AUDIT_H
 
-#include "core/txn.h"
+#include "core/core.h"
 #include "flags/list.h"
 
 enum jl_finding_kind {

@@ -19,7 +19,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "core/seal.h"
+#include "core/core.h"
 #include "flags/match.h"
 #include "flags/merge.h"
 #include "flags/plan.h"

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "core/util.h"
+#include "core/core.h"
 #include "flags/terms.h"
 
 /* Steps back to the part of @path before *@part, following "." and "..". Returns its length. */

@@ -4,10 +4,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 
-#include "core/registry.h"
-#include "core/seal.h"
-#include "core/snapshot.h"
-#include "core/start.h"
+#include "core/core.h"
 #include "flags/names.h"
 
 struct copy {

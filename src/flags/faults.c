@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "core/start.h"
+#include "core/core.h"
 #include "flags/review.h"
 #include "flags/target.h"
 

@@ -3,7 +3,7 @@
 #ifndef JL_FLAGS_FAULTS_H
 #define JL_FLAGS_FAULTS_H
 
-#include "core/txn.h"
+#include "core/core.h"
 #include "flags/list.h"
 
 /* Fails with the first rule that is at fault. Messages begin with @label. It takes the key lock. */

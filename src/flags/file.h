@@ -2,7 +2,7 @@
 #ifndef JL_FLAGS_FILE_H
 #define JL_FLAGS_FILE_H
 
-#include "core/report.h"
+#include "core/core.h"
 
 struct jl_contents {
 	char *bytes; /* the caller frees them, even on failure */

@@ -4,7 +4,7 @@
 
 #include <jumplabel/flag.h>
 
-#include "core/report.h"
+#include "core/core.h"
 
 /* jump_label_for_each_flag, for a caller that holds a lock and so logs later. */
 int jl_flags_for_each(struct jl_report *report,

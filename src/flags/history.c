@@ -11,11 +11,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "core/registry.h"
-#include "core/snapshot.h"
-#include "core/start.h"
-#include "core/touch.h"
-#include "core/util.h"
+#include "core/core.h"
 #include "flags/stack.h"
 #include "flags/thread_id.h"
 

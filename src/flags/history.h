@@ -2,7 +2,7 @@
 #ifndef JL_FLAGS_HISTORY_H
 #define JL_FLAGS_HISTORY_H
 
-#include "core/txn.h"
+#include "core/core.h"
 
 enum {
 	JL_NAME_MAX = 127,	 /* of a flag */

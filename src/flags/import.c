@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "core/dynamic.h"
+#include "core/core.h"
 
 struct redirection {
 	const struct jl_image *library;

@@ -3,7 +3,7 @@
 #ifndef JL_FLAGS_IMPORT_H
 #define JL_FLAGS_IMPORT_H
 
-#include "core/image.h"
+#include "core/core.h"
 
 /*
  * Makes the library's calls of @name, if it has any, go to @function for good. No other image is

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What draws the flags out of the archive, for a program that names a key and makes no call. */
-#include "core/start.h"
+#include "core/core.h"
 #include "flags/sources.h"
 
 /* Each flag of format 2 holds the address of this. */

@@ -3,7 +3,7 @@
 
 #include <search.h>
 
-#include "core/module.h"
+#include "core/core.h"
 #include "flags/history.h"
 
 /* Both trees have every flag. A search by the first half of an order finds any flag that fits. */

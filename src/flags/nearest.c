@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "flags/nearest.h"
 
-#include "core/util.h"
+#include "core/core.h"
 
 /* Levenshtein's, one row at a time. Gives up, and returns @limit, once it can't be less. */
 static size_t distance(const char *typed, const char *name, size_t limit)

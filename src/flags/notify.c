@@ -19,8 +19,7 @@
 
 #include <jumplabel/flag.h>
 
-#include "core/start.h"
-#include "core/util.h"
+#include "core/core.h"
 #include "flags/history.h"
 
 enum {

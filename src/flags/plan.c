@@ -5,7 +5,7 @@
  */
 #include "flags/plan.h"
 
-#include "core/registry.h"
+#include "core/core.h"
 #include "flags/match.h"
 #include "flags/verdict.h"
 

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "core/registry.h"
+#include "core/core.h"
 
 static int by_address(const void *left, const void *right)
 {

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/stderr.h"
+#include "core/core.h"
 #include "flags/record.h"
 #include "flags/terms.h"
 

@@ -3,7 +3,7 @@
 #ifndef JL_FLAGS_SOURCES_H
 #define JL_FLAGS_SOURCES_H
 
-#include "core/txn.h"
+#include "core/core.h"
 #include "flags/parse.h"
 
 /*

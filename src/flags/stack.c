@@ -9,10 +9,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "core/fd.h"
-#include "core/lock.h"
-#include "core/start.h"
-#include "core/txn.h"
+#include "core/core.h"
 #include "flags/symbol.h"
 #include "flags/unwinder.h"
 

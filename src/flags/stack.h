@@ -5,7 +5,7 @@
 
 #include <jumplabel/history.h>
 
-#include "core/report.h"
+#include "core/core.h"
 
 enum {
 	JL_STACK_DEPTH = 16

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "flags/state.h"
 
-#include "core/start.h"
+#include "core/core.h"
 
 static struct jl_state in_force = { .rules = { &jl_no_rules, &jl_no_rules, &jl_no_rules } };
 static _Atomic uint64_t generation;

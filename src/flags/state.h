@@ -3,7 +3,7 @@
 #ifndef JL_FLAGS_STATE_H
 #define JL_FLAGS_STATE_H
 
-#include "core/txn.h"
+#include "core/core.h"
 #include "flags/list.h"
 
 /* For a function with a large frame, which must not stay on the stack while its siblings run. */

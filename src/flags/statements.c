@@ -4,8 +4,7 @@
 
 #include <errno.h>
 
-#include "core/snapshot.h"
-#include "core/start.h"
+#include "core/core.h"
 #include "flags/copies.h"
 #include "flags/target.h"
 #include "flags/terms.h"

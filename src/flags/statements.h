@@ -4,7 +4,7 @@
 
 #include <jumplabel/debug.h>
 
-#include "core/report.h"
+#include "core/core.h"
 
 /* jump_label_for_each_statement, for a caller that has a report. @text may be NULL. */
 int jl_statements_for_each(struct jl_report *report, const char *text,

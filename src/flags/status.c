@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "flags/status.h"
 
-#include "core/util.h"
+#include "core/core.h"
 #include "flags/checksum.h"
 #include "flags/history.h"
 

@@ -3,7 +3,7 @@
 #ifndef JL_FLAGS_STATUS_H
 #define JL_FLAGS_STATUS_H
 
-#include "core/report.h"
+#include "core/core.h"
 
 struct jl_file_status {
 	/* Of the file whose rules are in force. Until one has loaded, all but the path is 0. */

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/util.h"
+#include "core/core.h"
 
 typedef ElfW(Ehdr) file_header;
 typedef ElfW(Shdr) section_header;

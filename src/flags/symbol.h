@@ -3,7 +3,7 @@
 #ifndef JL_FLAGS_SYMBOL_H
 #define JL_FLAGS_SYMBOL_H
 
-#include "core/image.h"
+#include "core/core.h"
 
 /* A digest of the program headers and the notes, which hold the build ID. */
 uint64_t jl_symbol_build(const struct jl_image *image);

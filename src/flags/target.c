@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "flags/target.h"
 
-#include "core/module.h"
-#include "core/util.h"
+#include "core/core.h"
 #include "flags/record.h"
 
 enum {

@@ -3,8 +3,7 @@
 #ifndef JL_FLAGS_UNWINDER_H
 #define JL_FLAGS_UNWINDER_H
 
-#include "core/image.h"
-#include "core/report.h"
+#include "core/core.h"
 
 /* The calls take libunwind's cursors and contexts, of which only unwinder.c knows the sizes. */
 struct jl_unwinder {

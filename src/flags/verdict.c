@@ -6,7 +6,7 @@
  */
 #include "flags/verdict.h"
 
-#include "core/util.h"
+#include "core/core.h"
 #include "flags/history.h"
 
 static void swap_rule(struct jl_verdict *verdict)

@@ -16,7 +16,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "core/util.h"
+#include "core/core.h"
 
 /* From <linux/memfd.h> and <linux/fcntl.h>, which older C libraries don't pass on. */
 enum {

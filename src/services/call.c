@@ -7,8 +7,7 @@
 
 #include <jumplabel/flag.h>
 
-#include "flags/audit.h"
-#include "flags/sources.h"
+#include "flags/flags.h"
 #include "services/expiry.h"
 
 struct warner {

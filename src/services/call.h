@@ -3,7 +3,7 @@
 #ifndef JL_SERVICES_CALL_H
 #define JL_SERVICES_CALL_H
 
-#include "core/txn.h"
+#include "core/core.h"
 
 /*
  * Applies the rules of a call or of the socket, or fails if their time limits could not be kept.

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "core/util.h"
+#include "core/core.h"
 
 enum {
 	MOST_READS = 64,      /* of the event queue at a time, however busy the directory is */

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/util.h"
+#include "core/core.h"
 #include "services/command.h"
 #include "services/leader.h"
 #include "services/loop.h"

@@ -6,9 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/util.h"
-#include "flags/sources.h"
-#include "flags/state.h"
+#include "core/core.h"
+#include "flags/flags.h"
 #include "services/wire.h"
 
 /* Either half may be NULL. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The command that lists debug statements. Its argument is terms, or is empty. */
-#include "flags/statements.h"
+#include "flags/flags.h"
 #include "services/request.h"
 #include "services/wire.h"
 

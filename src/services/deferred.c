@@ -8,9 +8,7 @@
 
 #include <jumplabel/deferred.h>
 
-#include "core/hooks.h"
-#include "core/module.h"
-#include "core/start.h"
+#include "core/core.h"
 #include "services/service.h"
 #include "services/trouble.h"
 

@@ -7,9 +7,8 @@
 
 #include <string.h>
 
-#include "core/start.h"
-#include "core/util.h"
-#include "flags/change.h"
+#include "core/core.h"
+#include "flags/flags.h"
 #include "services/loop.h"
 #include "services/trouble.h"
 

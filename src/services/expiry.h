@@ -3,7 +3,7 @@
 #ifndef JL_SERVICES_EXPIRY_H
 #define JL_SERVICES_EXPIRY_H
 
-#include "core/report.h"
+#include "core/core.h"
 
 /*
  * Makes sure that the loop can wake up at @deadline, before a rule that ends then is accepted. It

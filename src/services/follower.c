@@ -15,9 +15,8 @@
 #include <jumplabel/follow.h>
 #include <jumplabel/jump_label.h>
 
-#include "core/dynamic.h"
-#include "core/module.h"
-#include "flags/state.h"
+#include "core/core.h"
+#include "flags/flags.h"
 #include "services/expiry.h"
 #include "services/leader.h"
 #include "services/service.h"

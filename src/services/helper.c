@@ -16,8 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/fd.h"
-#include "core/util.h"
+#include "core/core.h"
 #include "services/thread.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/report.h"
+#include "core/core.h"
 
 struct jl_helper;
 

@@ -21,8 +21,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "core/util.h"
-#include "flags/state.h"
+#include "core/core.h"
+#include "flags/flags.h"
 #include "services/loop.h"
 #include "services/trouble.h"
 

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-#include "core/report.h"
+#include "core/core.h"
 #include "services/access.h"
 
 /* A stream into memory. After it is closed, its owner frees the bytes. */

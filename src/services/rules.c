@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The commands that show the rules in force, and why a flag is as it is. */
-#include "core/util.h"
-#include "flags/explain.h"
-#include "flags/status.h"
+#include "core/core.h"
+#include "flags/flags.h"
 #include "services/request.h"
 #include "services/wire.h"
 

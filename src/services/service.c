@@ -3,8 +3,7 @@
 
 #include <jumplabel/loop.h>
 
-#include "core/start.h"
-#include "core/txn.h"
+#include "core/core.h"
 
 enum {
 	EVENTS_PER_RUN = 16

@@ -6,10 +6,8 @@
 
 #include <jumplabel/status.h>
 
-#include "core/util.h"
-#include "flags/audit.h"
-#include "flags/state.h"
-#include "flags/status.h"
+#include "core/core.h"
+#include "flags/flags.h"
 #include "services/leader.h"
 #include "services/loop.h"
 #include "services/request.h"

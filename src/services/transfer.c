@@ -7,10 +7,8 @@
 
 #include <errno.h>
 
-#include "core/start.h"
-#include "core/util.h"
-#include "flags/change.h"
-#include "flags/status.h"
+#include "core/core.h"
+#include "flags/flags.h"
 
 struct header {
 	uint64_t generation;

@@ -3,7 +3,7 @@
 #ifndef JL_SERVICES_TRANSFER_H
 #define JL_SERVICES_TRANSFER_H
 
-#include "core/report.h"
+#include "core/core.h"
 
 struct jl_export {
 	char *bytes; /* the caller frees them, even on failure */

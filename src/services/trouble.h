@@ -13,7 +13,7 @@
 
 #include <stdbool.h>
 
-#include "core/report.h"
+#include "core/core.h"
 
 /* It starts as zeros, and needs a lock of its owner's. */
 struct jl_trouble {

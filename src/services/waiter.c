@@ -9,7 +9,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "core/fd.h"
+#include "core/core.h"
 
 static int epoll = -1;
 static struct jl_waiter *waiters;

@@ -12,7 +12,7 @@
 #include <stdint.h>
 #include <sys/epoll.h>
 
-#include "core/report.h"
+#include "core/core.h"
 
 struct jl_waiter {
 	int fd; /* -1 while it is not in the loop */

@@ -19,7 +19,7 @@
 #include "core/start.h"
 #include "core/util.h"
 #include "core/writer.h"
-#include "flags/change.h"
+#include "flags/flags.h"
 #include "testing/check.h"
 #include "testing/hooks.h"
 

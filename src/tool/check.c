@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "core/util.h"
+#include "core/core.h"
 #include "flags/parse.h"
 #include "services/wire.h"
 #include "tool/command.h"

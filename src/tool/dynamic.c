@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-#include "core/util.h"
+#include "core/core.h"
 #include "tool/search.h"
 
 #define CORRUPT "its dynamic section is corrupt"

@@ -9,7 +9,7 @@
 
 #include <jumplabel/abi.h>
 
-#include "core/util.h"
+#include "core/core.h"
 
 /* An older libc lacks this name. */
 #ifndef EM_RISCV

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "core/util.h"
+#include "core/core.h"
 #include "tool/search.h"
 
 struct function {

@@ -8,7 +8,7 @@
 
 #include <stddef.h>
 
-#include "core/format1.h"
+#include "core/core.h"
 
 typedef uint64_t stored_pointer;
 

@@ -7,7 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "core/util.h"
+#include "core/core.h"
 #include "tool/ctl.h"
 
 enum {

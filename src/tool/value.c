@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "core/util.h"
+#include "core/core.h"
 #include "flags/symbol.h"
 #include "tool/ctl.h"
 

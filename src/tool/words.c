@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "core/util.h"
+#include "core/core.h"
 #include "tool/command.h"
 
 static bool names_term(const char *word)

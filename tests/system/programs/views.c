@@ -7,7 +7,7 @@
 #include <jumplabel/testing.h>
 
 #include "check.h"
-#include "core/util.h"
+#include "core/core.h"
 #include "flags/audit.h"
 #include "flags/explain.h"
 #include "flags/status.h"
