@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The public calls that look at sites and counters. */
-#include "core/inspect.h"
-
 #include <errno.h>
 
+#include "core/array.h"
 #include "core/meter.h"
 #include "core/registry.h"
-#include "core/snapshot.h"
 #include "core/start.h"
 
 const char *jump_label_version(void)
@@ -44,41 +42,42 @@ int jump_label_get_stats(struct jump_label_stats *stats, size_t size)
 	return 0;
 }
 
-static void *copy_sites(struct jl_snapshot *snapshot)
+static void copy_sites(struct jl_array *sites, const struct jl_module *module)
 {
-	struct jump_label_site *sites =
-		jl_snapshot_block(snapshot, jl_registry_site_count() * sizeof(*sites));
+	const char *path = jl_array_string(sites, module->image.path);
+	uintptr_t readable_page = 0;
 
-	jl_for_each_module(module) {
-		const char *path = jl_snapshot_string(snapshot, module->image.path);
-		uintptr_t readable_page = 0;
+	for (size_t i = 0; !module->refusal[0] && i < module->site_count; i++) {
+		const struct jl_site *found = jl_module_site(module, i);
+		bool is_readable =
+			jl_site_is_readable(found, jl_site_code(module, found), &readable_page);
+		struct jump_label_site site;
 
-		for (size_t i = 0; sites && !module->refusal[0] && i < module->site_count; i++) {
-			struct jump_label_site *site = &sites[snapshot->count++];
-			const struct jl_site *found = jl_module_site(module, i);
-			bool is_readable = jl_site_is_readable(found, jl_site_code(module, found),
-							       &readable_page);
-
-			jl_module_describe(module, found, is_readable, site);
-			site->module = path;
-			site->name = jl_snapshot_string(snapshot, site->name);
-		}
+		jl_module_describe(module, found, is_readable, &site);
+		site.module = path;
+		site.name = jl_array_string(sites, site.name);
+		(void)jl_array_add(sites, &site, sizeof(site));
 	}
-	return sites;
-}
-
-int jl_sites_for_each(struct jl_report *report,
-		      int (*visit)(const struct jump_label_site *site, void *arg), void *arg)
-{
-	struct jl_snapshot snapshot;
-	int result = jl_snapshot_take(&snapshot, report, visit, copy_sites);
-
-	for (size_t i = 0; !result && i < snapshot.count; i++)
-		result = visit((const struct jump_label_site *)snapshot.items + i, arg);
-	return jl_snapshot_free(&snapshot, result);
 }
 
 int jump_label_for_each_site(int (*visit)(const struct jump_label_site *site, void *arg), void *arg)
 {
-	return jl_sites_for_each(NULL, visit, arg);
+	struct jl_array sites = { 0 };
+	struct jl_txn txn;
+
+	if (!visit)
+		return jl_refuse(EINVAL, "the function to call for each item is NULL");
+
+	int result = jl_txn_enter(&txn, NULL);
+
+	if (!result)
+		jl_for_each_module(module)
+			copy_sites(&sites, module);
+	if (sites.out_of_memory)
+		result = jl_fail(txn.report, ENOMEM, "no memory for the list; try again");
+	(void)jl_txn_end(&txn, 0);
+	for (size_t i = 0; !result && i < sites.count; i++)
+		result = visit((const struct jump_label_site *)sites.items + i, arg);
+	jl_array_free(&sites);
+	return result;
 }

@@ -15,7 +15,7 @@ struct copy {
 struct copies {
 	struct copy *copy;
 	size_t count, room;
-	struct jl_snapshot strings;
+	struct jl_array strings;
 };
 
 /* A "default" that had nothing left to withdraw is no longer among the rules in force. */
@@ -29,14 +29,14 @@ static struct jl_rule *rule_to_show(const struct jl_target *target, enum jl_rank
 	return rule;
 }
 
-static struct jl_values copy_values(struct jl_snapshot *strings, struct jl_values values)
+static struct jl_values copy_values(struct jl_array *strings, struct jl_values values)
 {
 	size_t count = values.words ? (size_t)values.highest + 1 : 0;
-	const char **words =
-		count ? (const char **)jl_snapshot_block(strings, count * sizeof(*words)) : NULL;
+	const char **words = (const char **)jl_array_keep(strings, (const void *)values.words,
+							  count * sizeof(*words));
 
 	for (size_t i = 0; words && i < count; i++)
-		words[i] = jl_snapshot_string(strings, values.words[i]);
+		words[i] = jl_array_string(strings, values.words[i]);
 	values.words = words;
 	return values;
 }
@@ -58,10 +58,10 @@ static bool copy_flag(struct copies *copies, const struct jl_flag *flag)
 
 	struct copy *copy = &copies->copy[copies->count++];
 
-	copy->folded_name = jl_snapshot_string(&copies->strings, flag->target.folded_name);
+	copy->folded_name = jl_array_string(&copies->strings, flag->target.folded_name);
 	copy->explanation = (struct jl_explanation){
-		.name = jl_snapshot_string(&copies->strings, flag->name),
-		.description = jl_snapshot_string(&copies->strings, flag->description),
+		.name = jl_array_string(&copies->strings, flag->name),
+		.description = jl_array_string(&copies->strings, flag->description),
 		.key = key,
 		.sites = jl_registry_sites_of(key),
 		.values = copy_values(&copies->strings, flag->target.values),
@@ -122,5 +122,6 @@ int jl_explain(struct jl_report *report, const char *glob,
 			jl_rule_put(copies.copy[i].explanation.rule[rank]);
 	}
 	free(copies.copy);
-	return jl_snapshot_free(&copies.strings, err);
+	jl_array_free(&copies.strings);
+	return err;
 }

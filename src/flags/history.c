@@ -194,31 +194,27 @@ static void touch(void)
 JL_DEFINE_HOOKS(.order = JL_HOOKS_HISTORY, .touch = touch, .after_patch = record_change,
 		.follow_up = add_stack);
 
-static void copy_event(struct jl_snapshot *snapshot, size_t slot)
+static void copy_event(struct jl_array *snapshot, size_t slot)
 {
 	const struct record *record = &records[slot];
-	struct jump_label_event *event =
-		(struct jump_label_event *)snapshot->items + snapshot->count++;
+	struct jump_label_event *event = jl_array_add(snapshot, &record->event, sizeof(*event));
 	size_t size = record->event.depth * sizeof(*event->frames);
-	void *frames = size ? jl_snapshot_block(snapshot, size) : NULL;
 
-	*event = record->event;
-	event->name = jl_snapshot_string(snapshot, record->name[0] ? record->name : NULL);
-	event->file = jl_snapshot_string(snapshot, record->file[0] ? record->file : NULL);
-	event->rule = jl_snapshot_string(snapshot, record->rule[0] ? record->rule : NULL);
-	event->frames = frames ? memcpy(frames, stacks[slot].frames, size) : NULL;
+	if (!event)
+		return;
+	event->name = jl_array_string(snapshot, record->name[0] ? record->name : NULL);
+	event->file = jl_array_string(snapshot, record->file[0] ? record->file : NULL);
+	event->rule = jl_array_string(snapshot, record->rule[0] ? record->rule : NULL);
+	event->frames = size ? jl_array_keep(snapshot, stacks[slot].frames, size) : NULL;
 }
 
-static int copy_events(struct jl_report *report, struct jl_snapshot *snapshot)
+static int copy_events(struct jl_report *report, struct jl_array *snapshot)
 {
 	struct jl_txn txn;
 	int err = jl_txn_enter(&txn, report);
 	size_t kept = err ? 0 : programs.count + operators.count;
 
-	if (kept)
-		snapshot->items =
-			jl_snapshot_block(snapshot, kept * sizeof(struct jump_label_event));
-	for (size_t slot = 0; snapshot->items && slot < kept; slot++)
+	for (size_t slot = 0; slot < kept; slot++)
 		copy_event(snapshot, slot);
 	if (snapshot->out_of_memory)
 		err = jl_fail(txn.report, ENOMEM, "no memory for the list; try again");
@@ -235,14 +231,15 @@ static int by_sequence(const void *left, const void *right)
 int jl_history_for_each(struct jl_report *report,
 			int (*visit)(const struct jump_label_event *event, void *arg), void *arg)
 {
-	struct jl_snapshot snapshot = { 0 };
+	struct jl_array snapshot = { 0 };
 	int result = copy_events(report, &snapshot);
 
 	if (!result && snapshot.count)
 		qsort(snapshot.items, snapshot.count, sizeof(struct jump_label_event), by_sequence);
 	for (size_t i = 0; !result && i < snapshot.count; i++)
 		result = visit((const struct jump_label_event *)snapshot.items + i, arg);
-	return jl_snapshot_free(&snapshot, result);
+	jl_array_free(&snapshot);
+	return result;
 }
 
 int jump_label_for_each_event(int (*visit)(const struct jump_label_event *event, void *arg),

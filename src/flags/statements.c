@@ -14,13 +14,13 @@ struct query {
 	size_t progress; /* the most that any statement has made */
 	struct jump_label_statement *found;
 	size_t count, room;
-	struct jl_snapshot strings;
+	struct jl_array strings;
 };
 
 /* Neighbours mostly have the same file, function, class and module. */
 static const char *keep(struct query *query, const char *string, const char *last)
 {
-	return last && !strcmp(string, last) ? last : jl_snapshot_string(&query->strings, string);
+	return last && !strcmp(string, last) ? last : jl_array_string(&query->strings, string);
 }
 
 /* Returns false for want of memory. */
@@ -95,7 +95,8 @@ int jl_statements_for_each(struct jl_report *report, const char *text,
 	for (size_t i = 0; !result && i < query.count; i++)
 		result = visit(&query.found[i], arg);
 	free(query.found);
-	return jl_snapshot_free(&query.strings, result);
+	jl_array_free(&query.strings);
+	return result;
 }
 
 int jump_label_for_each_statement(const char *terms,
