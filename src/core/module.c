@@ -6,6 +6,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include "core/array.h"
 #include "core/startup.h"
 #include "core/table.h"
 
@@ -16,11 +17,14 @@ static int by_address(const void *left, const void *right)
 	return JL_ORDER(a->offset, b->offset);
 }
 
-static int by_key_then_address(const void *left, const void *right, void *sites)
+/* jl_sort passes no argument, and modules can be read in several threads at once. */
+static _Thread_local const struct jl_site *sites_being_sorted;
+
+static int by_key_then_address(const void *left, const void *right)
 {
 	uint32_t i = *(const uint32_t *)left, j = *(const uint32_t *)right;
-	uintptr_t a = (uintptr_t)((struct jl_site *)sites)[i].key;
-	uintptr_t b = (uintptr_t)((struct jl_site *)sites)[j].key;
+	uintptr_t a = (uintptr_t)sites_being_sorted[i].key;
+	uintptr_t b = (uintptr_t)sites_being_sorted[j].key;
 
 	return a == b ? JL_ORDER(i, j) : JL_ORDER(a, b);
 }
@@ -58,7 +62,7 @@ static void drop_repeats(struct jl_module *module)
 
 static bool index_sites(struct jl_module *module)
 {
-	qsort(module->sites, module->site_count, sizeof(*module->sites), by_address);
+	jl_sort(module->sites, module->site_count, sizeof(*module->sites), by_address);
 	drop_repeats(module);
 	jl_table_check_functions(module);
 	module->by_key = calloc(module->site_count, sizeof(*module->by_key));
@@ -66,8 +70,8 @@ static bool index_sites(struct jl_module *module)
 		return false;
 	for (size_t i = 0; i < module->site_count; i++)
 		module->by_key[i] = (uint32_t)i;
-	qsort_r(module->by_key, module->site_count, sizeof(*module->by_key), by_key_then_address,
-		module->sites);
+	sites_being_sorted = module->sites;
+	jl_sort(module->by_key, module->site_count, sizeof(*module->by_key), by_key_then_address);
 	return true;
 }
 

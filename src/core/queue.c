@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/array.h"
 #include "core/registry.h"
 #include "core/touch.h"
 
@@ -119,9 +120,11 @@ int jl_queue_check(struct jl_report *report, const struct jl_module *module,
 	return read_and_check(report, module, site, wanted, &found);
 }
 
-static bool precedes(size_t a, size_t b)
+static int by_patch_address(const void *left, const void *right)
 {
-	return patches[a].address < patches[b].address;
+	const struct jl_patch *a = left, *b = right;
+
+	return JL_ORDER(a->address, b->address);
 }
 
 static void add_patch(uintptr_t code, const struct jl_site *site, jl_bytes from, jl_bytes to)
@@ -167,42 +170,12 @@ void jl_queue_note_failure(struct jump_label_batch batch)
 	}
 }
 
-static void swap(size_t a, size_t b)
-{
-	struct jl_patch patch = patches[a];
-
-	patches[a] = patches[b];
-	patches[b] = patch;
-}
-
-static void sift_down(size_t parent, size_t end)
-{
-	for (size_t child; (child = 2 * parent + 1) < end; parent = child) {
-		if (child + 1 < end && precedes(child, child + 1))
-			child++;
-		if (!precedes(parent, child))
-			break;
-		swap(parent, child);
-	}
-}
-
-/* A heap sort, because glibc's qsort allocates. One key's sites arrive sorted and skip it. */
-static void sort(void)
-{
-	for (size_t parent = count / 2; parent--;)
-		sift_down(parent, count);
-	for (size_t end = count; --end;) {
-		swap(0, end);
-		sift_down(0, end);
-	}
-}
-
 struct jump_label_batch jl_queue_take(void)
 {
 	struct jump_label_batch batch = { patches, count };
 
 	if (shuffled)
-		sort();
+		jl_sort(patches, count, sizeof(*patches), by_patch_address);
 	shuffled = false;
 	readable_module = NULL;
 	readable_page = 0;

@@ -86,7 +86,7 @@ size_t jl_merge_copies(struct jump_label_statement *statements, size_t count)
 
 	if (!count)
 		return 0;
-	qsort(statements, count, sizeof(*statements), by_source);
+	jl_sort(statements, count, sizeof(*statements), by_source);
 	for (size_t i = 0; i < count; i++) {
 		struct jump_label_statement copy = statements[i];
 		struct jump_label_statement *original = find_original(statements, kept, &copy);
@@ -100,6 +100,6 @@ size_t jl_merge_copies(struct jump_label_statement *statements, size_t count)
 		original->enabled_copies += copy.enabled;
 		original->enabled |= copy.enabled;
 	}
-	qsort(statements, kept, sizeof(*statements), by_path);
+	jl_sort(statements, kept, sizeof(*statements), by_path);
 	return kept;
 }

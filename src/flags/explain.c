@@ -113,7 +113,7 @@ int jl_explain(struct jl_report *report, const char *glob,
 	int err = copy_flags(report, folded, &copies);
 
 	if (!err && copies.count)
-		qsort(copies.copy, copies.count, sizeof(*copies.copy), by_name_then_key);
+		jl_sort(copies.copy, copies.count, sizeof(*copies.copy), by_name_then_key);
 	for (size_t i = 0; i < copies.count; i++) {
 		/* A flag that several modules share was copied for each. */
 		if (!err && (!i || by_name_then_key(&copies.copy[i - 1], &copies.copy[i])))

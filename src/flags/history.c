@@ -235,7 +235,8 @@ int jl_history_for_each(struct jl_report *report,
 	int result = copy_events(report, &snapshot);
 
 	if (!result && snapshot.count)
-		qsort(snapshot.items, snapshot.count, sizeof(struct jump_label_event), by_sequence);
+		jl_sort(snapshot.items, snapshot.count, sizeof(struct jump_label_event),
+			by_sequence);
 	for (size_t i = 0; !result && i < snapshot.count; i++)
 		result = visit((const struct jump_label_event *)snapshot.items + i, arg);
 	jl_array_free(&snapshot);

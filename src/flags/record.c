@@ -16,7 +16,7 @@ size_t jl_sort_records(const struct jl_module *module)
 	size_t kept = 0;
 
 	if (module->statement_count)
-		qsort((void *)records, module->statement_count, sizeof(void *), by_address);
+		jl_sort((void *)records, module->statement_count, sizeof(void *), by_address);
 	for (size_t i = 0; i < module->statement_count; i++)
 		if (!kept || records[i] != records[kept - 1])
 			records[kept++] = records[i];

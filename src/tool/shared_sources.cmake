@@ -2,5 +2,5 @@
 set(shared checksum copies cut decode diagnosis filing list match merge nearest parse review rule
   symbol terms values)
 list(TRANSFORM shared REPLACE ".+" "flags/\\0.c")
-target_sources(jumplabelctl PRIVATE ${shared} services/wire.c)
+target_sources(jumplabelctl PRIVATE ${shared} core/array.c services/wire.c)
 target_include_directories(jumplabelctl PRIVATE ${PROJECT_SOURCE_DIR}/include)
