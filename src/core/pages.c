@@ -101,7 +101,7 @@ static void close_run(struct jl_report *report, struct run run)
 	jl_note(report,
 		"the text of %s is still writable: mprotect: %s; closing it is tried again now, "
 		"and at each change until it works",
-		jl_registry_find(run.start)->image.path, strerror(-err));
+		jl_registry_find(run.start)->image.path, jl_strerror(-err));
 	if (protect(run, 0))
 		run.text->left_open = any_left_open = true;
 }

@@ -8,6 +8,7 @@
 
 #include "core/meter.h"
 #include "core/trace.h"
+#include "core/util.h"
 
 /* From <linux/membarrier.h>, which a musl toolchain may lack. */
 enum {
@@ -29,7 +30,7 @@ static int explain(struct jl_report *report, int err)
 	return jl_fail(report, -err,
 		       "cannot sync the cores: membarrier: %s; allow it in the seccomp filter, "
 		       "use a kernel with SYNC_CORE, or build with JUMP_LABEL_NO_PATCH",
-		       strerror(-err));
+		       jl_strerror(-err));
 }
 
 int jl_sync_register(struct jl_report *report)

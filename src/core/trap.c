@@ -109,7 +109,7 @@ static int swap_disposition(struct jl_report *report, const struct sigaction *ac
 		return 0;
 	return jl_fail(report, errno,
 		       "cannot handle SIGTRAP: sigaction: %s; choose JUMP_LABEL_MODE_TRAPLESS",
-		       strerror(errno));
+		       jl_strerror(errno));
 }
 
 int jl_trap_check(struct jl_report *report)

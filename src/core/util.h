@@ -2,6 +2,7 @@
 #ifndef JL_CORE_UTIL_H
 #define JL_CORE_UTIL_H
 
+#include <locale.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -19,6 +20,20 @@ static inline uint64_t jl_clock_ns(clockid_t clock)
 
 	clock_gettime(clock, &now);
 	return (uint64_t)now.tv_sec * JL_NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+/*
+ * In the program's locale, strerror and fnmatch may call dlopen for a converter, which deadlocks
+ * under our locks. glibc and musl keep the C locale in static memory, so this can't fail.
+ */
+static inline locale_t jl_c_locale(void)
+{
+	return newlocale(LC_ALL_MASK, "C", (locale_t)0);
+}
+
+static inline const char *jl_strerror(int error)
+{
+	return strerror_l(error, jl_c_locale());
 }
 
 /* Follows an offset that is counted from its own field. */

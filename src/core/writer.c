@@ -44,7 +44,7 @@ static int open_mem(struct jl_report *report)
 	return jl_fail(report, -err,
 		       "cannot write text: opening /proc/thread-self/mem: %s; " MEM_REMEDY
 		       ", and fork before them too",
-		       strerror(-err));
+		       jl_strerror(-err));
 }
 
 /* Takes the result of an mprotect. Only want of memory may pass; a policy is here to stay. */
@@ -56,24 +56,25 @@ static int fall_back(struct jl_report *report, int err)
 		return jl_fail(report, ENOMEM,
 			       "cannot write text: mprotect: %s; free memory or raise "
 			       "vm.max_map_count",
-			       strerror(ENOMEM));
+			       jl_strerror(ENOMEM));
 	if (chosen != JUMP_LABEL_WRITER_AUTO || !jl_arch.mem_writer)
-		return jl_fail(
-			report, -err, "cannot write text: mprotect: %s; %s, or %s", strerror(-err),
-			err == -EINVAL ? "keep the text off hugetlb pages, which it can't divide"
+		return jl_fail(report, -err, "cannot write text: mprotect: %s; %s, or %s",
+			       jl_strerror(-err),
+			       err == -EINVAL
+				       ? "keep the text off hugetlb pages, which it can't divide"
 				       : "lift the W^X policy",
-			jl_arch.mem_writer ? "choose JUMP_LABEL_WRITER_AUTO"
-					   : "build with JUMP_LABEL_NO_PATCH");
+			       jl_arch.mem_writer ? "choose JUMP_LABEL_WRITER_AUTO"
+						  : "build with JUMP_LABEL_NO_PATCH");
 
 	int mem_err = jl_mem_open();
 	char refusal[64];
 
-	(void)snprintf(refusal, sizeof(refusal), "%s", strerror(-err));
+	(void)snprintf(refusal, sizeof(refusal), "%s", jl_strerror(-err));
 	if (mem_err)
 		return jl_fail(report, -mem_err,
 			       "cannot write text: mprotect: %s, and opening "
 			       "/proc/thread-self/mem: %s; " MEM_REMEDY,
-			       refusal, strerror(-mem_err));
+			       refusal, jl_strerror(-mem_err));
 	through_mem = true;
 	return 0;
 }
@@ -94,11 +95,11 @@ int jl_writer_explain(struct jl_report *report, int err)
 	if (!err)
 		return 0;
 	if (!through_mem)
-		return jl_fail(report, -err, "cannot write text: %s", strerror(-err));
+		return jl_fail(report, -err, "cannot write text: %s", jl_strerror(-err));
 	return jl_fail(report, -err,
 		       "cannot write text: pwrite to /proc/thread-self/mem: %s; %s, or else build "
 		       "with JUMP_LABEL_NO_PATCH",
-		       strerror(-err),
+		       jl_strerror(-err),
 		       err == -EIO
 			       ? "the kernel must allow forced writes, which it may not on huge "
 				 "pages or shared mappings"

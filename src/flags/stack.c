@@ -120,7 +120,7 @@ static int adopt(struct jl_report *report, const struct jl_unwinder *loaded)
 	(void)unwind(); /* so that libunwind opens its pipe now */
 	err = jl_fd_open_canary(&canary);
 	if (err)
-		jl_note(report, "no stacks: pipe2: %s; free some descriptors", strerror(-err));
+		jl_note(report, "no stacks: pipe2: %s; free some descriptors", jl_strerror(-err));
 	return err;
 }
 

@@ -89,7 +89,7 @@ int jl_unwinder_prepare(struct jl_report *report, const struct jl_unwinder *unwi
 		jl_note(report,
 			"no stacks, because libunwind can't be kept from calling mincore: "
 			"mprotect: %s; allow that call, or install libunwind 1.8",
-			strerror(-err));
+			jl_strerror(-err));
 	return err;
 }
 

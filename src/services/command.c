@@ -59,7 +59,8 @@ static const char *run_half(struct jl_request *request, int (*half)(struct jl_re
 
 	if (!err)
 		return NULL;
-	return *jl_report_last(request->report) ? jl_report_last(request->report) : strerror(-err);
+	return *jl_report_last(request->report) ? jl_report_last(request->report)
+						: jl_strerror(-err);
 }
 
 static const char *begin(struct jl_request *request)

@@ -106,7 +106,7 @@ static void check(struct jl_report *report)
 		jl_note(report,
 			"deferred keys are released at once: no timer or helper thread: %s; "
 			"allow them, or use jump_label_loop_fd",
-			strerror(-err));
+			jl_strerror(-err));
 		next = release_due(report, JL_NO_DEADLINE);
 	}
 	if (next == JL_NO_DEADLINE)

@@ -36,7 +36,7 @@ static int schedule(struct jl_report *report, uint64_t deadline)
 		jl_note(report,
 			"rules cannot end on time: no timer or helper thread: %s; allow them, or "
 			"use jump_label_loop_fd",
-			strerror(-err));
+			jl_strerror(-err));
 	return err;
 }
 

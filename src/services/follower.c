@@ -90,7 +90,7 @@ static int keep_connected(struct jl_report *report)
 		jl_note(report,
 			"cannot reach process %d, whose rules this one follows: %s; if it has "
 			"ended, they stay as they are",
-			leader, strerror(-err));
+			leader, jl_strerror(-err));
 	if (jl_trouble_end(&connecting, report, err))
 		jl_note(report, "process %d can be reached again", leader);
 	send_receipt();
@@ -110,7 +110,7 @@ static int catch_up(struct jl_report *report, int patience_ms)
 	}
 	jl_trouble_begin(&applying, report);
 	if (err)
-		jl_note(report, "cannot read the parent's rules: %s", strerror(-err));
+		jl_note(report, "cannot read the parent's rules: %s", jl_strerror(-err));
 	else if (rules.bytes)
 		err = jl_import_rules(report, rules.bytes, rules.size, &rules.generation);
 	free(rules.bytes);
@@ -162,7 +162,7 @@ static int follow(struct jl_report *report)
 		return jl_fail(report, -err,
 			       "cannot follow: no timer or helper thread: %s; allow them, or use "
 			       "jump_label_loop_fd",
-			       strerror(-err));
+			       jl_strerror(-err));
 	is_follower = true;
 	memcpy(receipt.secret, upstream.board->secret, JL_SECRET_SIZE);
 	jl_trouble_clear(&connecting);

@@ -108,7 +108,7 @@ static void listen_for_followers(struct jl_report *report)
 	if (!err)
 		err = accept_all();
 	if (err)
-		jl_note(report, "cannot keep track of all followers: %s; %s", strerror(-err),
+		jl_note(report, "cannot keep track of all followers: %s; %s", jl_strerror(-err),
 			err == -EMFILE ? "each needs a descriptor, and there may be 4096"
 				       : "allow Unix sockets");
 	if (jl_trouble_end(&listening, report, err))
@@ -136,7 +136,7 @@ static bool post(struct jl_report *report)
 		err = jl_board_post(&writable, &rules);
 		if (err)
 			jl_note(report, "cannot pass the rules on to followers: %s",
-				strerror(-err));
+				jl_strerror(-err));
 	}
 	free(rules.bytes);
 	if (jl_trouble_end(&posting, report, err))
@@ -198,7 +198,7 @@ int jl_leader_prepare(struct jl_report *report)
 			jl_note(report,
 				"children cannot follow this process: no memory to share with "
 				"them: %s; allow memfd_create, ftruncate and getrandom",
-				strerror(-err));
+				jl_strerror(-err));
 		(void)jl_trouble_end(&creating, report, err);
 	}
 	jl_leader_update(report);

@@ -33,7 +33,7 @@ static int explain(struct jl_report *report, const char *path, int err)
 		remedy = "a socket's path has at most 107 bytes";
 	else if (err == -EMFILE || err == -ENFILE)
 		remedy = "close some descriptors";
-	return jl_fail(report, -err, "%s: cannot listen there: %s; %s", path, strerror(-err),
+	return jl_fail(report, -err, "%s: cannot listen there: %s; %s", path, jl_strerror(-err),
 		       remedy);
 }
 
@@ -45,7 +45,7 @@ static int accept_one(struct jl_report *report)
 	if (fd < 0 && errno != EAGAIN)
 		return jl_fail(report, errno,
 			       "%s: cannot accept a client: %s; clients have to wait",
-			       listener.path, strerror(errno));
+			       listener.path, jl_strerror(errno));
 	if (fd >= 0) {
 		/* The owner is whoever has the file now: a daemon may chown it before a setuid. */
 		bool is_fresh = jl_listener_look(&listener);
@@ -100,7 +100,7 @@ static int allow(struct jl_report *report, struct jl_groups allowed)
 	if (err)
 		jl_note(report,
 			"%s: cannot set its mode: %s; make this call before setuid or chroot",
-			listener.path, strerror(-err));
+			listener.path, jl_strerror(-err));
 	return err;
 }
 
@@ -139,7 +139,7 @@ static int start(struct jl_report *report, const char *path)
 	return jl_fail(report, -err,
 		       "%s: cannot serve it: no helper thread: %s; allow one, or use "
 		       "jump_label_loop_fd",
-		       path, strerror(-err));
+		       path, jl_strerror(-err));
 }
 
 int jump_label_control_start(const char *socket_path)

@@ -59,6 +59,6 @@ int jump_label_loop_run(void)
 		err = jl_fail(
 			&report, -served,
 			"cannot run the event loop: epoll_wait: %s; leave its descriptor open",
-			strerror(-served));
+			jl_strerror(-served));
 	return jl_report_close(&report, err);
 }
