@@ -34,9 +34,9 @@ struct jl_hooks {
 	/* Runs once, unlocked, when the modules that were loaded with the library have arrived. */
 	void (*start)(struct jl_report *report);
 
-	/* These run under the key lock. What they stage is committed with the module. */
-	void (*arrive)(struct jl_txn *txn, const struct jl_module *module);
-	void (*depart)(struct jl_txn *txn, const struct jl_module *module);
+	/* These run unlocked, while the module is registered: before its constructors, and last. */
+	void (*add_module)(struct jl_report *report, const struct jl_module *module);
+	void (*remove_module)(struct jl_report *report, const struct jl_module *module);
 
 	/* Runs under the key lock before any site is written. An error refuses the change. */
 	int (*before_patch)(struct jl_txn *txn);

@@ -37,8 +37,6 @@ static void add(struct jl_txn *txn, struct jl_module *module)
 			"%s: no rule can reach its %s, because the copy of the library that is in "
 			"charge was linked without them; link every module with the shared library",
 			module->image.path, module->flag_count ? "flags" : "statements");
-	jl_for_each_hook(hooks, arrive)
-		hooks->arrive(txn, module);
 	(void)jl_txn_force(txn);
 	if (module->stale)
 		(void)jl_verify_module(txn->report, module);
@@ -47,18 +45,23 @@ static void add(struct jl_txn *txn, struct jl_module *module)
 /* Takes over @module, which is NULL if there was no memory for it. */
 static void admit(struct jl_report *report, const char *path, struct jl_module *module)
 {
+	bool is_added = false;
 	struct jl_txn txn;
 
 	if (!jl_txn_begin(&txn, report) && !(module && jl_registry_with_record(module->record))) {
-		if (module && jl_queue_reserve(jl_registry_site_count() + module->site_count)) {
+		is_added =
+			module && jl_queue_reserve(jl_registry_site_count() + module->site_count);
+		if (is_added)
 			add(&txn, module);
-			module = NULL;
-		} else {
+		else
 			note_lost(txn.report, path, "no memory to register it");
-		}
 	}
 	(void)jl_txn_end(&txn, 0);
-	jl_module_destroy(module);
+	if (!is_added)
+		jl_module_destroy(module);
+	else
+		jl_for_each_hook(hooks, add_module)
+			hooks->add_module(report, module);
 }
 
 void jl_modules_admit_early(struct jl_report *report, const struct jump_label_module *record,
@@ -95,16 +98,19 @@ void jl_arrive(const struct jump_label_module *record)
 	(void)jl_report_close(&report, 0);
 }
 
-static void dismiss(struct jl_txn *txn, struct jl_module *module)
+static void dismiss(struct jl_module *module)
 {
-	txn->origin = (struct jl_origin){ JUMP_LABEL_SOURCE_MODULE, .file = module->image.path };
+	struct jl_report report;
+
+	jl_report_open(&report);
+	jl_for_each_hook(hooks, remove_module)
+		hooks->remove_module(&report, module);
+	jl_lock(&jl_key_lock);
 	jl_registry_remove(module);
-	jl_for_each_hook(hooks, depart)
-		hooks->depart(txn, module);
-	if (txn->staged)
-		(void)jl_txn_force(txn);
 	jl_marks_orphan_keys(module);
+	jl_unlock(&jl_key_lock);
 	jl_module_destroy(module);
+	(void)jl_report_close(&report, 0);
 }
 
 /*
@@ -130,20 +136,17 @@ static void abandon(struct jl_module *module)
  */
 void jl_depart(const struct jump_label_module *record)
 {
-	struct jl_txn txn;
-
-	if (jl_lock_is_mine(&jl_key_lock)) {
+	if (!jl_lock(&jl_key_lock)) {
 		abandon(jl_registry_with_record(record));
 		return;
 	}
 
-	struct jl_module *leaving =
-		jl_txn_begin(&txn, NULL) ? NULL : jl_registry_with_record(record);
+	struct jl_module *leaving = jl_registry_with_record(record);
 	bool is_exit = leaving && leaving->permanent;
 
-	if (leaving && !is_exit)
-		dismiss(&txn, leaving);
-	(void)jl_txn_end(&txn, 0);
+	jl_unlock(&jl_key_lock);
 	if (is_exit)
 		jl_pin_modules();
+	else if (leaving)
+		dismiss(leaving);
 }

@@ -18,20 +18,26 @@ static bool has_group(const struct jl_module *module)
  * Matching has to drop the key lock, which a hook can't. So it is left to the follow-up, which
  * still runs before the module's own constructors.
  */
-void jl_flags_arrive(struct jl_txn *txn, const struct jl_module *module)
+void jl_flags_arrive(struct jl_report *report, const struct jl_module *module)
 {
-	struct jl_group *group = has_group(module) ? jl_names_add(txn->report, module) : NULL;
 	bool has_rules = false;
 
-	if (!group)
+	jl_lock(&jl_key_lock);
+
+	struct jl_group *group = has_group(module) ? jl_names_add(report, module) : NULL;
+
+	if (!group) {
+		jl_unlock(&jl_key_lock);
 		return;
+	}
 	jl_for_each_rank(rank)
 		has_rules |= jl_in_force->rules[rank]->count > 0;
 	group->is_new = true;
 	if (has_rules)
-		jl_report_follow_up(txn->report, JL_HOOKS_FLAGS);
+		jl_report_follow_up(report, JL_HOOKS_FLAGS);
 	else
 		jl_groups_mark_all_matched();
+	jl_unlock(&jl_key_lock);
 }
 
 void jl_flags_finish_arrival(struct jl_report *report)
@@ -79,15 +85,18 @@ static void withdraw_rules(struct jl_txn *txn, const struct jl_group *group)
 	}
 }
 
-void jl_flags_depart(struct jl_txn *txn, const struct jl_module *module)
+void jl_flags_depart(struct jl_report *report, const struct jl_module *module)
 {
-	struct jl_group *group = has_group(module) ? jl_group_of(module) : NULL;
+	struct jl_txn txn;
+	struct jl_group *group = jl_txn_begin(&txn, report) ? NULL : jl_group_of(module);
 
-	if (!group)
-		return;
-	withdraw_rules(txn, group);
-	for (size_t i = 0; i < group->count; i++)
-		if (jl_flag_of(group->target[i])->modules == 1)
-			jl_notify_forget(jl_flag_of(group->target[i]));
-	jl_names_remove(group);
+	txn.origin = (struct jl_origin){ JUMP_LABEL_SOURCE_MODULE, .file = module->image.path };
+	if (group) {
+		withdraw_rules(&txn, group);
+		for (size_t i = 0; i < group->count; i++)
+			if (jl_flag_of(group->target[i])->modules == 1)
+				jl_notify_forget(jl_flag_of(group->target[i]));
+		jl_names_remove(group);
+	}
+	(void)jl_txn_end(&txn, 0);
 }

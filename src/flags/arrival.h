@@ -5,8 +5,8 @@
 
 #include "core/core.h"
 
-void jl_flags_arrive(struct jl_txn *txn, const struct jl_module *module);
+void jl_flags_arrive(struct jl_report *report, const struct jl_module *module);
 void jl_flags_finish_arrival(struct jl_report *report);
-void jl_flags_depart(struct jl_txn *txn, const struct jl_module *module);
+void jl_flags_depart(struct jl_report *report, const struct jl_module *module);
 
 #endif

@@ -30,14 +30,16 @@ static void unlist(struct jump_label_release **link)
 	release->next = NULL;
 }
 
-static void forget_module(struct jl_txn *txn, const struct jl_module *module)
+static void forget_module(struct jl_report *report, const struct jl_module *module)
 {
-	(void)txn;
+	(void)report;
+	jl_lock(&jl_key_lock);
 	for (struct jump_label_release **link = &waiting; *link;)
 		if (jl_image_segment(&module->image, (uintptr_t)*link, 1))
 			unlist(link);
 		else
 			link = &(*link)->next;
+	jl_unlock(&jl_key_lock);
 }
 
 static void forget_timer(void)
@@ -45,7 +47,7 @@ static void forget_timer(void)
 	next_check = JL_NO_DEADLINE;
 }
 
-JL_DEFINE_HOOKS(.order = JL_HOOKS_DEFERRED, .depart = forget_module,
+JL_DEFINE_HOOKS(.order = JL_HOOKS_DEFERRED, .remove_module = forget_module,
 		.after_fork_in_child = forget_timer);
 
 static void stage_release(struct jl_txn *txn, struct static_key *key)

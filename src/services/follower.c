@@ -199,9 +199,9 @@ int jump_label_flags_lead(void)
 	return jl_service_end(&call, err || is_follower ? err : jl_leader_prepare(&call.report));
 }
 
-static void look_for_the_call(struct jl_txn *txn, const struct jl_module *module)
+static void look_for_the_call(struct jl_report *report, const struct jl_module *module)
 {
-	(void)txn;
+	(void)report;
 	if (!is_expected && jl_dynamic_mentions(&module->image, "jump_label_flags_follow"))
 		is_expected = true;
 }
@@ -235,6 +235,6 @@ static void remember_leader(void)
 	has_probed = is_follower = false;
 }
 
-JL_DEFINE_HOOKS(.order = JL_HOOKS_FOLLOWERS, .arrive = look_for_the_call,
+JL_DEFINE_HOOKS(.order = JL_HOOKS_FOLLOWERS, .add_module = look_for_the_call,
 		.follow_up = pass_rules_on, .before_fork = prepare_for_child,
 		.after_fork_in_child = remember_leader);

@@ -97,14 +97,17 @@ static void drop_entries(struct save *save, const struct jl_module *module)
 	}
 }
 
-static void depart(struct jl_txn *txn, const struct jl_module *module)
+static void forget_module(struct jl_report *report, const struct jl_module *module)
 {
-	(void)txn;
+	(void)report;
+	jl_lock(&jl_key_lock);
 	for (struct save *save = innermost; save; save = save->outer)
 		drop_entries(save, module);
+	jl_unlock(&jl_key_lock);
 }
 
-JL_DEFINE_HOOKS(.order = JL_HOOKS_SAVES, .depart = depart, .before_patch = journal_staged_keys);
+JL_DEFINE_HOOKS(.order = JL_HOOKS_SAVES, .remove_module = forget_module,
+		.before_patch = journal_staged_keys);
 
 static void destroy(struct save *save)
 {
