@@ -52,18 +52,35 @@ int jl_init(void)
 	return jl_probe(false);
 }
 
+static int verify_sites(struct jl_report *report)
+{
+	int err = jl_reach_check_none_lost(report);
+
+	jl_for_each_module(module) {
+		int module_err = jl_verify_module(err ? NULL : report, module);
+
+		err = err ? err : module_err;
+	}
+	return err ? err : jl_reach_check_none_split(report);
+}
+
 int jl_verify(void)
 {
 	struct jl_txn txn;
 	int err = jl_txn_begin(&txn, NULL);
 
-	if (err)
-		return jl_txn_end(&txn, err);
-	err = jl_reach_check_none_lost(txn.report);
-	jl_for_each_module(module) {
-		int module_err = jl_verify_module(err ? NULL : txn.report, module);
+	return jl_txn_end(&txn, err ? err : verify_sites(txn.report));
+}
 
-		err = err ? err : module_err;
-	}
-	return jl_txn_end(&txn, err ? err : jl_reach_check_none_split(txn.report));
+int jl_txn_heal(struct jl_txn *txn)
+{
+	if (!verify_sites(NULL))
+		return 0;
+
+	struct jl_report *report = txn->report;
+
+	txn->report = NULL;
+	(void)jl_txn_commit(txn);
+	txn->report = report;
+	return verify_sites(report);
 }

@@ -94,6 +94,12 @@ int jl_txn_commit(struct jl_txn *txn);
 /* For a module's arrival, which can't be refused: publishes anyway, and repairs later. */
 int jl_txn_force(struct jl_txn *txn);
 
+/*
+ * Reads every site, and repairs those that disagree with their keys. Returns 0 only if every branch
+ * is then right, and otherwise notes one line. Nothing may be staged.
+ */
+int jl_txn_heal(struct jl_txn *txn);
+
 void jl_txn_discard(struct jl_txn *txn);
 
 /* Has a key remember its address, so that a copy of it can be told from it. It is not staged. */
