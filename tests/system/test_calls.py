@@ -1,4 +1,4 @@
-"""Each feature makes only the system calls that the table in docs/safety.md lists for it."""
+"""Each feature makes only the system calls that the table in docs/syscalls.md lists for it."""
 
 import re
 import subprocess
@@ -17,8 +17,7 @@ LOADING = "Loading a flag file"
 
 
 def documented(row):
-    page = (ROOT / "docs/safety.md").read_text()
-    section = re.search(r"(?s)## System calls\n(.*?)\n## ", page)[1]
+    section = (ROOT / "docs/syscalls.md").read_text()
     cell = dict(re.findall(r"(?m)^\| (.*?) \| (.*) \|$", section))[row]
     return set(re.findall(r"`(\w+)`", cell))
 
