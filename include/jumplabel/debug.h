@@ -15,7 +15,7 @@
 
 #include <stddef.h>
 
-#include <jumplabel/statement.h>
+#include <jumplabel/detail/statement.h>
 
 /* Takes a class, and then the arguments of printf. The class and the format are literals. */
 #define jump_label_debug(class_name, ...)                                             \

@@ -19,8 +19,8 @@
 #ifndef JUMPLABEL_STATIC_INT_H
 #define JUMPLABEL_STATIC_INT_H
 
+#include <jumplabel/detail/number.h>
 #include <jumplabel/flag.h>
-#include <jumplabel/number.h>
 
 /* The declaration repeats the initial value, so that each site is compiled in its initial state. */
 #define DEFINE_STATIC_INT(name, value)                      \

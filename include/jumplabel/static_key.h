@@ -25,7 +25,7 @@
 
 #include <stdbool.h>
 
-#include <jumplabel/branch.h>
+#include <jumplabel/detail/branch.h>
 
 /* Keys */
 
@@ -111,6 +111,6 @@ JUMP_LABEL_END_
 #define static_branch_inc_cpuslocked static_branch_inc
 #define static_branch_dec_cpuslocked static_branch_dec
 
-#include <jumplabel/key_types.h>
+#include <jumplabel/detail/key_types.h>
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* x86-64: a site is a 5-byte NOP or jump, or with JUMP_LABEL_WIDE_SITES an 8-byte one. */
-#ifndef JUMPLABEL_ARCH_X86_64_H
-#define JUMPLABEL_ARCH_X86_64_H
+#ifndef JUMPLABEL_DETAIL_ARCH_X86_64_H
+#define JUMPLABEL_DETAIL_ARCH_X86_64_H
 
 #define JUMP_LABEL_ARCH_X86_64_
 

@@ -8,11 +8,11 @@
  * JUMP_LABEL_CHOOSE_(key, test, constant, initial, likely, load) is its general form, for any of
  * the tests of abi.h. @load is an expression that gives the same answer by reading the key.
  */
-#ifndef JUMPLABEL_BRANCH_H
-#define JUMPLABEL_BRANCH_H
+#ifndef JUMPLABEL_DETAIL_BRANCH_H
+#define JUMPLABEL_DETAIL_BRANCH_H
 
-#include <jumplabel/arch/select.h>
-#include <jumplabel/module.h>
+#include <jumplabel/detail/arch/select.h>
+#include <jumplabel/detail/module.h>
 
 #if defined(__SANITIZE_THREAD__)
 #define JUMP_LABEL_TSAN_

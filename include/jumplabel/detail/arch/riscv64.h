@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* riscv64: a site is one full-width NOP or JAL, aligned so that one store replaces it. */
-#ifndef JUMPLABEL_ARCH_RISCV64_H
-#define JUMPLABEL_ARCH_RISCV64_H
+#ifndef JUMPLABEL_DETAIL_ARCH_RISCV64_H
+#define JUMPLABEL_DETAIL_ARCH_RISCV64_H
 
 #define JUMP_LABEL_ARCH_RISCV64_
 

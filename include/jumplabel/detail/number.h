@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* How a number is compiled. Programs get this file through <jumplabel/static_int.h>. */
-#ifndef JUMPLABEL_NUMBER_H
-#define JUMPLABEL_NUMBER_H
+#ifndef JUMPLABEL_DETAIL_NUMBER_H
+#define JUMPLABEL_DETAIL_NUMBER_H
 
-#include <jumplabel/flag_entry.h>
+#include <jumplabel/detail/flag_entry.h>
 #include <jumplabel/static_key.h>
 
 typedef struct static_int jump_label_int_;

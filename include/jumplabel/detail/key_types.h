@@ -8,8 +8,8 @@
  *	JUMP_LABEL_KEY_(x)		the struct static_key in any of the three types
  *	JUMP_LABEL_ALL_TRUE_(count)	an initialiser for an array of true keys
  */
-#ifndef JUMPLABEL_KEY_TYPES_H
-#define JUMPLABEL_KEY_TYPES_H
+#ifndef JUMPLABEL_DETAIL_KEY_TYPES_H
+#define JUMPLABEL_DETAIL_KEY_TYPES_H
 
 #define JUMP_LABEL_NOT_TYPED_ "the key must point to a struct static_key_true or static_key_false"
 #define JUMP_LABEL_NOT_BARE_ "the key must point to a struct static_key"

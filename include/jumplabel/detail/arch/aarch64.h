@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* aarch64: a site is one NOP or one B. */
-#ifndef JUMPLABEL_ARCH_AARCH64_H
-#define JUMPLABEL_ARCH_AARCH64_H
+#ifndef JUMPLABEL_DETAIL_ARCH_AARCH64_H
+#define JUMPLABEL_DETAIL_ARCH_AARCH64_H
 
 #define JUMP_LABEL_ARCH_AARCH64_
 

@@ -6,10 +6,10 @@
  * because g++ can't give one to a static in a template or an inline function. The library finds it
  * through the site's entry, so a dead function takes its statements with it.
  */
-#ifndef JUMPLABEL_STATEMENT_H
-#define JUMPLABEL_STATEMENT_H
+#ifndef JUMPLABEL_DETAIL_STATEMENT_H
+#define JUMPLABEL_DETAIL_STATEMENT_H
 
-#include <jumplabel/arch/address.h>
+#include <jumplabel/detail/arch/address.h>
 #include <jumplabel/static_key.h>
 
 typedef struct jump_label_statement_record jump_label_statement_record_;

@@ -5,10 +5,10 @@
  * JUMP_LABEL_FLAG_ENTRY_(address, name, description, lowest, highest, words) is a declaration that
  * puts one entry into the module's table of flags.
  */
-#ifndef JUMPLABEL_FLAG_ENTRY_H
-#define JUMPLABEL_FLAG_ENTRY_H
+#ifndef JUMPLABEL_DETAIL_FLAG_ENTRY_H
+#define JUMPLABEL_DETAIL_FLAG_ENTRY_H
 
-#include <jumplabel/module.h>
+#include <jumplabel/detail/module.h>
 
 typedef struct jump_label_flag_entry_v2 jump_label_flag_entry_;
 

@@ -7,10 +7,10 @@
  * own. Nothing outside the group refers to a symbol in it: after "objcopy --localize-hidden", that
  * would be a reference into a group that the linker has discarded.
  */
-#ifndef JUMPLABEL_MODULE_H
-#define JUMPLABEL_MODULE_H
+#ifndef JUMPLABEL_DETAIL_MODULE_H
+#define JUMPLABEL_DETAIL_MODULE_H
 
-#include <jumplabel/abi.h>
+#include <jumplabel/detail/abi.h>
 
 /* clang-format off */
 /*

@@ -3,8 +3,8 @@
  * How assembly names the address of a static variable, also where there is no port. Only these
  * pairs of a constraint and an operand give the bare symbol, at -O0 and with -fPIC.
  */
-#ifndef JUMPLABEL_ARCH_ADDRESS_H
-#define JUMPLABEL_ARCH_ADDRESS_H
+#ifndef JUMPLABEL_DETAIL_ARCH_ADDRESS_H
+#define JUMPLABEL_DETAIL_ARCH_ADDRESS_H
 
 #if (defined(__x86_64__) || defined(__i386__)) && defined(__clang__)
 #define JUMP_LABEL_ADDRESS_CONSTRAINT_ "s"
