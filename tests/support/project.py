@@ -108,7 +108,7 @@ def archive(compiler="gcc", *flags):
 
 
 def find_in_headers(pattern):
-    headers = "".join(path.read_text() for path in ROOT.glob("include/jumplabel/*.h"))
+    headers = "".join(path.read_text() for path in ROOT.glob("include/jumplabel/**/*.h"))
     return re.findall(pattern, headers, re.MULTILINE)
 
 

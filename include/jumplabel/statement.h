@@ -1,0 +1,3 @@
+/* SPDX-License-Identifier: MIT */
+/* An earlier release installed this path, so it is kept. */
+#include <jumplabel/detail/statement.h>
