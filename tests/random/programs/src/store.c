@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+#include "../probe.h"
+#include "trace.h"
+
+static void parse_row(FILE *out)
+{
+	PROBE_STATEMENT("Store", "row read");
+}
+
+void probe_store(FILE *out)
+{
+	parse_row(out);
+	PROBE_STATEMENT("http", "request stored");
+	PROBE_STATEMENT("store", "reply");
+	trace_call(out);
+}
