@@ -1,0 +1,257 @@
+"""What the manual says that a process does. It is written from the manual, and not from src.
+
+Nothing here is parsed or indexed: a rule is a record, and the value of a key is found by reading
+all of the rules.
+"""
+
+import copy
+import errno
+import functools
+import math
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from catalog import FLAGS, HOST, KEYS, MODULES, PROBES, STATEMENTS, Key
+
+ON = ("on", "true", "yes", "1", "enabled")
+OFF = ("off", "false", "no", "0", "disabled")
+DEFAULT = "default"
+NEVER = math.inf
+
+# The sources of rules, from the lowest rank to the highest.
+VARIABLE, FILE, CALL = SOURCES = range(3)
+
+# These have the order of the library's enums.
+MODES = ("trapless", "batch", "single", "quiet")
+WRITERS = ("auto", "mprotect", "mem")
+COUNT_OPERATIONS = ("enable", "disable", "inc", "dec")
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    text: str  # as the library gets it; the model never reads this
+    word: str
+    glob: str | None = None  # for flags, in lower case
+    terms: tuple | None = None  # for statements: pairs such as ("func", "parse_*")
+    ends: float = NEVER  # in hours since the start
+
+    @property
+    def has_wildcard(self):
+        return self.glob is not None and any(c in self.glob for c in "*?[")
+
+    @property
+    def withdraws_all(self):
+        return self.glob == "*" and self.word == DEFAULT
+
+    @property
+    def number(self):
+        try:
+            return int(self.word, 0)
+        except ValueError:
+            return None
+
+    @property
+    def is_for_numbers(self):
+        return self.number is not None and self.word not in ON + OFF
+
+
+def names(rule, flag):
+    return rule.glob is not None and fnmatchcase(flag.name.lower(), rule.glob)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def value_for(rule, flag):
+    """A number, DEFAULT, or None if the rule says nothing about the flag."""
+    if not names(rule, flag):
+        return None
+    if rule.word == DEFAULT:
+        return DEFAULT
+    if not flag.key.is_number:
+        return 1 if rule.word in ON else 0 if rule.word in OFF else None
+    if rule.has_wildcard and rule.word in ON + OFF:
+        return None
+    if rule.word in flag.words:
+        return flag.words.index(rule.word)
+    return rule.number if rule.number in flag.values else None
+
+
+def path_matches(path, glob):
+    parts = path.split("/")
+    return any(fnmatchcase("/".join(parts[i:]), glob) for i in range(len(parts)))
+
+
+def line_matches(line, lines):
+    first, dash, last = lines.partition("-")
+    return int(first or 0) <= line <= int(last or line) if dash else line == int(first)
+
+
+TERMS = {
+    "file": lambda statement, glob: path_matches(statement.file, glob),
+    "func": lambda statement, glob: fnmatchcase(statement.function, glob),
+    "line": lambda statement, lines: line_matches(statement.line, lines),
+    "module": lambda statement, glob: fnmatchcase(statement.module, glob),
+    "class": lambda statement, glob: fnmatchcase(statement.class_name, glob),
+    "format": lambda statement, text: text in statement.format,
+}
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def chooses(rule, statement):
+    if rule.terms is None:
+        return rule.withdraws_all
+    return all(TERMS[term](statement, value) for term, value in rule.terms)
+
+
+def replaces(later, earlier):
+    """Whether the earlier rule is gone for good, even for a flag that can't take the later one."""
+    if later.ends < earlier.ends:
+        return False
+    if later.withdraws_all:
+        return True
+    if later.glob is None or later.glob != earlier.glob:
+        return False
+    return not later.has_wildcard or (later.is_for_numbers and earlier.is_for_numbers)
+
+
+def answers(key, value):
+    """What PROBE_KEY or PROBE_NUMBER prints."""
+    if not key.is_number:
+        return f"{key.name}={'11' if value else '00'}"
+    tests = [value >= 1, value >= 2, value >= 5, value == 0, value == 1, value == 4]
+    tests += [value & 1, value & 6]
+    return f"{key.name}={value}:" + "".join("1" if test else "0" for test in tests)
+
+
+class Process:
+    """The state of one process. A method that stands for a call returns what the call must."""
+
+    def __init__(self):
+        self.rules = dict.fromkeys(SOURCES, ())
+        self.counts = {key: key.initial for key in KEYS.values()}
+        self.modules = {HOST}
+        self.sealed = {}  # the value at which each key is frozen
+        self.mode, self.writer = "trapless", "auto"
+        self.ends_rules = True  # whether time limits are enforced
+        self.probed_state = self.probed = None  # most operations leave most processes alone
+
+    def fork(self):
+        child = copy.copy(self)
+        child.rules, child.counts = dict(self.rules), dict(self.counts)
+        child.modules, child.sealed = set(self.modules), dict(self.sealed)
+        child.ends_rules = False
+        return child
+
+    # What the branches do
+
+    def flags(self):
+        return [flag for flag in FLAGS if flag.module in self.modules]
+
+    def statements(self):
+        return [statement for statement in STATEMENTS if statement.module in self.modules]
+
+    def decide(self, values_of):
+        """The value of the last rule that has one, in the highest source that isn't at default."""
+        for source in reversed(SOURCES):
+            values = (value for rule in reversed(self.rules[source]) for value in values_of(rule))
+            value = next((value for value in values if value is not None), DEFAULT)
+            if value != DEFAULT:
+                return value
+        return None
+
+    def value(self, key):
+        if key in self.sealed:
+            return self.sealed[key]
+        flags = [flag for flag in self.flags() if flag.key is key]
+        value = self.decide(lambda rule: [value_for(rule, flag) for flag in flags])
+        if value is not None:
+            return value
+        return self.counts[key] if key.is_number else int(self.counts[key] > 0)
+
+    def is_on(self, statement):
+        return self.decide(lambda rule: [rule.word] if chooses(rule, statement) else []) in ON
+
+    def probes(self):
+        """Pairs of a module and the word that one of its probes must print."""
+        state = [copy.copy(part) for part in (self.rules, self.counts, self.modules, self.sealed)]
+        if state != self.probed_state:
+            self.probed_state, self.probed = state, list(self.work_out_probes())
+        return self.probed
+
+    def work_out_probes(self):
+        for module in (module for module in MODULES if module in self.modules):
+            for probe in PROBES[module]:
+                if isinstance(probe, Key):
+                    yield module, answers(probe, self.value(probe))
+                else:
+                    yield module, f"{probe.function}:{probe.line}={self.is_on(probe):d}"
+
+    # Which rules are accepted
+
+    def is_bad(self, rule):
+        """Whether the rule gives a flag a value that it can't take."""
+        named = [flag for flag in self.flags() if names(rule, flag)]
+        unfit = [flag for flag in named if value_for(rule, flag) is None]
+        if not rule.has_wildcard or not unfit:
+            return bool(unfit)
+        if rule.word in ON + OFF:
+            return False
+        if rule.is_for_numbers and any(flag.key.is_number for flag in unfit):
+            return True
+        return unfit == named
+
+    def matches(self, rule):
+        return any(value_for(rule, flag) is not None for flag in self.flags()) or any(
+            chooses(rule, statement) for statement in self.statements()
+        )
+
+    def names_sealed_flag(self, rule):
+        sealed = (flag for flag in self.flags() if flag.key in self.sealed)
+        return not rule.has_wildcard and any(names(rule, flag) for flag in sealed)
+
+    def check(self, rules):
+        return -errno.EINVAL if any(map(self.is_bad, rules)) else 0
+
+    # Changes
+
+    def add_rules(self, rules):
+        for rule in rules:
+            kept = (earlier for earlier in self.rules[CALL] if not replaces(rule, earlier))
+            self.rules[CALL] = (*kept, rule)
+
+    def end_rules(self, now):
+        if self.ends_rules:
+            self.rules[CALL] = tuple(rule for rule in self.rules[CALL] if rule.ends > now)
+
+    def change_counts(self, changes):
+        counts = dict(self.counts)
+        for operation, key in changes:
+            count = counts[key]
+            if operation == "disable" and count > 1:
+                return -errno.EBUSY
+            if operation == "dec" and count == 0:
+                return -errno.ERANGE
+            after = {"enable": count or 1, "disable": 0, "inc": count + 1, "dec": count - 1}
+            counts[key] = after[operation]
+        if any(counts[key] != self.counts[key] for key in self.sealed):
+            return -errno.EPERM
+        self.counts = counts
+        return 0
+
+    def set_number(self, key, value):
+        if value < 0:
+            return -errno.EINVAL
+        self.counts[key] = value
+        return 0
+
+    def set_patching(self, mode, writer):
+        if mode == "quiet" and writer == "mprotect":
+            return -errno.EPERM
+        self.mode, self.writer = mode, writer
+        return 0
+
+    def seal(self):
+        self.sealed = {key: self.value(key) for key in KEYS.values() if key.can_be_sealed}
+
+    def load_plugin(self, plugin):
+        self.modules.add(plugin)
+        self.counts.update({key: key.initial for key in KEYS.values() if key.module == plugin})
