@@ -4,7 +4,7 @@
 #define JL_FLAGS_DIAGNOSIS_H
 
 #include "flags/nearest.h"
-#include "flags/rule.h"
+#include "flags/rules.h"
 
 struct jl_diagnosis {
 	const struct jl_rule *rule;

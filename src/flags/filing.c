@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "flags/rule.h"
+#include "flags/rules.h"
 
 static struct jl_filing filing_of(enum jl_term_kind kind, const char *string, int line)
 {

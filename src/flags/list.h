@@ -7,7 +7,7 @@
 #define JL_FLAGS_LIST_H
 
 #include "flags/index.h"
-#include "flags/rule.h"
+#include "flags/rules.h"
 
 enum {
 	JL_RULES_MAX = 250000,

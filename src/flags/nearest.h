@@ -3,7 +3,7 @@
 #ifndef JL_FLAGS_NEAREST_H
 #define JL_FLAGS_NEAREST_H
 
-#include "flags/rule.h"
+#include "flags/rules.h"
 
 /* Set @typed, which is in lower case, and leave the rest as zeros. */
 struct jl_nearest {
