@@ -8,8 +8,8 @@
 
 #include "core/core.h"
 #include "flags/diagnosis.h"
-#include "flags/match.h"
 #include "flags/names.h"
+#include "flags/rules.h"
 
 enum {
 	MOST_SUGGESTIONS = 20 /* each is a comparison with every name */

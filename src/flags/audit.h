@@ -4,7 +4,7 @@
 #define JL_FLAGS_AUDIT_H
 
 #include "core/core.h"
-#include "flags/list.h"
+#include "flags/rules.h"
 
 enum jl_finding_kind {
 	JL_FINDING_UNMATCHED, /* the rule reaches no flag and no statement */

@@ -4,7 +4,7 @@
 #define JL_FLAGS_FAULTS_H
 
 #include "core/core.h"
-#include "flags/list.h"
+#include "flags/rules.h"
 
 /* Fails with the first rule that is at fault. Messages begin with @label. It takes the key lock. */
 int jl_faults_refuse(struct jl_report *report, const char *label, const struct jl_rules *rules);

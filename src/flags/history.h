@@ -2,10 +2,9 @@
 #ifndef JL_FLAGS_HISTORY_H
 #define JL_FLAGS_HISTORY_H
 
-#include "core/core.h"
+#include "flags/rules.h"
 
 enum {
-	JL_NAME_MAX = 127,	 /* of a flag */
 	JL_EVENTS_PER_BATCH = 48 /* of rules, so that one set can't push out all of the others */
 };
 

@@ -1,8 +1,59 @@
 /* SPDX-License-Identifier: MIT */
-#include "flags/list.h"
-
+/*
+ * Lists of rules: how they are built, searched and merged.
+ *
+ * A search need not try every rule. A rule with a plain name is filed under the hash of that name.
+ * A rule for statements is filed under the hash of one of its terms that has no wildcard or range.
+ * All other rules are filed under UNFILED, and are tried one by one.
+ */
 #include <errno.h>
+#include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "flags/rules.h"
+
+enum {
+	UNFILED = 0
+};
+
+/* A chain runs from the position that was inserted last to the one that was inserted first. */
+
+/* Makes room for @entries of the positions below @positions. Returns false for want of memory. */
+static bool index_create(struct jl_index *index, size_t entries, size_t positions)
+{
+	size_t heads = 1;
+
+	while (heads < 2 * entries)
+		heads *= 2;
+	index->heads = calloc(heads + positions, sizeof(*index->heads));
+	if (!index->heads)
+		return false;
+	index->links = index->heads + heads;
+	index->mask = heads - 1;
+	return true;
+}
+
+static void index_free(struct jl_index *index)
+{
+	free(index->heads);
+}
+
+static void index_insert(struct jl_index *index, unsigned hash, size_t position)
+{
+	index->links[position] = index->heads[hash & index->mask];
+	index->heads[hash & index->mask] = (unsigned)position + 1;
+}
+
+static size_t index_first(const struct jl_index *index, unsigned hash)
+{
+	return index->heads ? index->heads[hash & index->mask] : 0;
+}
+
+static size_t index_next(const struct jl_index *index, size_t link)
+{
+	return index->links[link - 1];
+}
 
 struct jl_rules jl_no_rules = { .first_deadline = JL_NEVER };
 
@@ -30,9 +81,8 @@ void jl_rules_put(struct jl_rules *rules)
 		return;
 	for (size_t i = 0; i < rules->count; i++)
 		jl_rule_put(rules->rule[i]);
-	jl_index_free(&rules->by_glob);
-	jl_index_free(&rules->by_anchor);
-	jl_index_free(&rules->by_term);
+	index_free(&rules->by_name);
+	index_free(&rules->by_term);
 	free((void *)rules->rule);
 	free(rules);
 }
@@ -62,37 +112,47 @@ int jl_rules_add(struct jl_rules *rules, struct jl_rule *rule)
 	return 0;
 }
 
-static bool index_terms(struct jl_rules *rules)
+static uint32_t name_hash_of(const struct jl_rule *rule)
 {
-	if (!jl_index_create(&rules->by_term, rules->for_statements, rules->count))
-		return false;
-	for (size_t i = 0; i < rules->count; i++) {
-		const struct jl_rule *rule = rules->rule[i];
+	return rule->is_pattern ? UNFILED : rule->glob_hash;
+}
 
-		if (!jl_rule_is_for_statements(rule))
+static uint32_t hash_term(enum jl_term_kind kind, const char *value, int line)
+{
+	if (kind == JL_TERM_LINE)
+		return (uint32_t)line;
+	return jl_hash(kind == JL_TERM_FILE ? jl_last_part(value) : value);
+}
+
+/* Of the terms that can be filed, the one of the lowest kind fits the fewest statements. */
+static uint32_t term_hash_of(const struct jl_terms *terms)
+{
+	enum jl_term_kind best = JL_TERM_MODULE;
+	uint32_t hash = UNFILED;
+
+	for (size_t i = 0; terms && i < terms->count; i++) {
+		const struct jl_term *term = &terms->term[i];
+
+		if (term->is_pattern || term->kind >= best)
 			continue;
-		jl_index_insert(&rules->by_term, rule->filing.hash, i);
-		rules->filed_kinds |= 1U << rule->filing.kind;
+		best = term->kind;
+		hash = hash_term(best, terms->values + term->value, term->first_line);
 	}
-	return true;
+	return hash;
 }
 
 int jl_rules_finish(struct jl_rules *rules)
 {
-	if ((rules->for_statements && !index_terms(rules)) ||
-	    !jl_index_create(&rules->by_glob, rules->count, rules->count) ||
-	    (rules->patterns && !jl_index_create(&rules->by_anchor, rules->patterns, rules->count)))
+	if (!index_create(&rules->by_name, rules->count, rules->count) ||
+	    (rules->for_statements &&
+	     !index_create(&rules->by_term, rules->for_statements, rules->count)))
 		return -ENOMEM;
 	for (size_t i = 0; i < rules->count; i++) {
 		const struct jl_rule *rule = rules->rule[i];
 
-		jl_index_insert(&rules->by_glob, rule->glob_hash, i);
-		if (!rule->is_pattern)
-			continue;
-		jl_index_insert(&rules->by_anchor, rule->anchor_hash, i);
-		rules->has_anchor_of_length[rule->anchor_length] = true;
-		if (rule->anchor_length > rules->longest_anchor)
-			rules->longest_anchor = rule->anchor_length;
+		index_insert(&rules->by_name, name_hash_of(rule), i);
+		if (jl_rule_is_for_statements(rule))
+			index_insert(&rules->by_term, term_hash_of(rule->terms), i);
 	}
 	return 0;
 }
@@ -108,9 +168,10 @@ const char *jl_rules_strerror(int err)
 
 struct jl_rule *jl_rules_find(const struct jl_rules *rules, const char *glob)
 {
-	size_t link = jl_index_first(&rules->by_glob, jl_hash(glob, strlen(glob)));
+	size_t link =
+		index_first(&rules->by_name, strpbrk(glob, "*?[\\") ? UNFILED : jl_hash(glob));
 
-	for (; link; link = jl_index_next(&rules->by_glob, link))
+	for (; link; link = index_next(&rules->by_name, link))
 		if (!strcmp(rules->rule[link - 1]->glob, glob))
 			return rules->rule[link - 1];
 	return NULL;
@@ -129,4 +190,205 @@ size_t jl_rules_position(const struct jl_rules *rules, const struct jl_rule *rul
 			high = middle;
 	}
 	return low < rules->count && rules->rule[low] == rule ? low : rules->count;
+}
+
+struct search {
+	const struct jl_rules *rules;
+	const char *name;
+	const struct jl_values *values;		      /* NULL if any value will do */
+	const struct jump_label_statement *statement; /* in place of those two */
+	size_t best; /* a link; rules up to this one are of no more interest */
+
+	/* Only for jl_rules_settle. */
+	bool *settled;
+	bool (*visit)(size_t position, void *arg);
+	void *arg;
+	size_t marked;
+};
+
+static bool is_match(const struct search *search, const struct jl_rule *rule)
+{
+	if (search->statement)
+		return !rule->terms ||
+		       jl_terms_progress(rule->terms, search->statement) == rule->terms->count;
+	return jl_rule_matches(rule, search->name) &&
+	       (!search->values || jl_rule_value_for(rule, search->values) != JL_VALUE_NONE);
+}
+
+static void try_rule(struct search *search, size_t position)
+{
+	if (search->settled && search->settled[position])
+		return;
+	if (!is_match(search, search->rules->rule[position]))
+		return;
+	if (!search->settled) {
+		search->best = position + 1;
+	} else if (!search->visit || search->visit(position, search->arg)) {
+		search->settled[position] = true;
+		search->marked++;
+	}
+}
+
+static void try_chain(struct search *search, const struct jl_index *index, uint32_t hash)
+{
+	for (size_t link = index_first(index, hash); link > search->best;
+	     link = index_next(index, link))
+		try_rule(search, link - 1);
+}
+
+static void try_name(struct search *search)
+{
+	try_chain(search, &search->rules->by_name, jl_hash(search->name));
+	try_chain(search, &search->rules->by_name, UNFILED);
+}
+
+static void try_terms(struct search *search)
+{
+	const struct jl_index *index = &search->rules->by_term;
+	const struct jump_label_statement *statement = search->statement;
+
+	try_chain(search, index, hash_term(JL_TERM_FUNC, statement->function, 0));
+	try_chain(search, index, hash_term(JL_TERM_LINE, NULL, statement->line));
+	try_chain(search, index, hash_term(JL_TERM_FILE, statement->file, 0));
+	try_chain(search, index, hash_term(JL_TERM_CLASS, statement->class_name, 0));
+	try_chain(search, index, UNFILED);
+}
+
+struct jl_rule *jl_rules_last_for_statement(const struct jl_rules *rules,
+					    const struct jump_label_statement *statement)
+{
+	struct search search = { .rules = rules, .statement = statement };
+
+	try_terms(&search);
+	return search.best ? rules->rule[search.best - 1] : NULL;
+}
+
+size_t jl_rules_settle_statement(const struct jl_rules *rules,
+				 const struct jump_label_statement *statement, bool *settled,
+				 bool (*visit)(size_t position, void *arg), void *arg)
+{
+	struct search search = { rules, .statement = statement, .visit = visit, .arg = arg };
+
+	search.settled = settled;
+	try_terms(&search);
+	return search.marked;
+}
+
+struct jl_rule *jl_rules_last_match(const struct jl_rules *rules, const char *name,
+				    const struct jl_values *values)
+{
+	struct search search = { .rules = rules, .name = name, .values = values };
+
+	try_name(&search);
+	return search.best ? rules->rule[search.best - 1] : NULL;
+}
+
+size_t jl_rules_settle(const struct jl_rules *rules, const char *name, bool *settled,
+		       bool (*visit)(size_t position, void *arg), void *arg)
+{
+	struct search search = { .rules = rules, .name = name, .visit = visit, .arg = arg };
+
+	search.settled = settled;
+	try_name(&search);
+	return search.marked;
+}
+
+/*
+ * A rule can never matter again if a later one reaches all that it does, and lasts at least as
+ * long. Two such cases are easy to see: the same glob, and "*". They are enough to keep a program
+ * that repeats its rules from growing.
+ *
+ * The rules are sifted from the last to the first. Of the survivors that reach the same things,
+ * each then outlasts those found before it, so only the latest find has to be compared.
+ */
+
+struct sieve {
+	struct jl_rule **survivor;
+	size_t count;
+	struct jl_index by_glob;
+	uint64_t covered_until;		 /* no rule matters that ends by then */
+	uint64_t switches_covered_until; /* nor does one that is only for switches */
+};
+
+/* A plain name may be a number's, even with the value "off". */
+static bool is_only_for_switches(const struct jl_rule *rule)
+{
+	return rule->is_pattern && !rule->terms && rule->spec.value >= 0;
+}
+
+/* For two rules with one glob. Terms heed case, and a wildcard's value picks its flags. */
+static bool reaches_as_far(const struct jl_rule *later, const struct jl_rule *rule)
+{
+	if (rule->terms && strcmp(later->written, rule->written) != 0)
+		return false;
+	if (!jl_rule_decides(later) || !rule->is_pattern)
+		return true;
+	if (later->spec.value >= 0 || rule->spec.value >= 0)
+		return later->spec.value >= 0 && rule->spec.value >= 0;
+	return jl_is_same_word(later->spec.word, rule->spec.word) ||
+	       (jl_is_numeral(later->spec.word) && jl_is_numeral(rule->spec.word));
+}
+
+static bool is_superseded(const struct sieve *sieve, const struct jl_rule *rule)
+{
+	size_t link = index_first(&sieve->by_glob, rule->glob_hash);
+
+	for (; link; link = index_next(&sieve->by_glob, link)) {
+		const struct jl_rule *later = sieve->survivor[link - 1];
+
+		if (later->glob_hash == rule->glob_hash && !strcmp(later->glob, rule->glob) &&
+		    reaches_as_far(later, rule))
+			return later->spec.deadline >= rule->spec.deadline;
+	}
+	return false;
+}
+
+static void sift(struct sieve *sieve, const struct jl_rules *rules)
+{
+	for (size_t i = rules->count; i--;) {
+		struct jl_rule *rule = rules->rule[i];
+
+		if (rule->spec.deadline <= sieve->covered_until || is_superseded(sieve, rule) ||
+		    (is_only_for_switches(rule) &&
+		     rule->spec.deadline <= sieve->switches_covered_until))
+			continue;
+		if (jl_rule_withdraws_all(rule))
+			sieve->covered_until = rule->spec.deadline;
+		else if (!strcmp(rule->glob, "*") && is_only_for_switches(rule))
+			sieve->switches_covered_until = rule->spec.deadline;
+		index_insert(&sieve->by_glob, rule->glob_hash, sieve->count);
+		sieve->survivor[sieve->count++] = rule;
+	}
+}
+
+static int add_survivors(const struct sieve *sieve, struct jl_rules *merged)
+{
+	int err = 0;
+
+	/* A "default" with no rule before it has nothing to withdraw. */
+	for (size_t i = sieve->count; !err && i--;)
+		if (merged->count || jl_rule_decides(sieve->survivor[i]))
+			err = jl_rules_add(merged, sieve->survivor[i]);
+	return err ? err : jl_rules_finish(merged);
+}
+
+int jl_rules_merge(const struct jl_rules *older, const struct jl_rules *newer, uint64_t now,
+		   struct jl_rules **merged)
+{
+	size_t most = older->count + newer->count;
+	struct sieve sieve = {
+		.survivor = (struct jl_rule **)calloc(most + 1, sizeof(struct jl_rule *)),
+		.covered_until = now,
+	};
+	int err = -ENOMEM;
+
+	*merged = jl_rules_create();
+	if (*merged && sieve.survivor && index_create(&sieve.by_glob, most, most)) {
+		sift(&sieve, newer);
+		sift(&sieve, older);
+		err = add_survivors(&sieve, *merged);
+	}
+	index_free(&sieve.by_glob);
+	free((void *)sieve.survivor);
+	return err;
 }

@@ -6,7 +6,7 @@
 #include "flags/plan.h"
 
 #include "core/core.h"
-#include "flags/match.h"
+#include "flags/rules.h"
 #include "flags/verdict.h"
 
 struct jl_step {

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "flags/match.h"
+#include "flags/rules.h"
 
 #define NOT_A_SWITCH "\"%s\" is not on, off or default"
 

@@ -6,7 +6,7 @@
 #ifndef JL_FLAGS_REVIEW_H
 #define JL_FLAGS_REVIEW_H
 
-#include "flags/list.h"
+#include "flags/rules.h"
 
 enum {
 	JL_FAULT_SIZE = 512

@@ -11,7 +11,7 @@
 
 #include "core/core.h"
 #include "flags/record.h"
-#include "flags/terms.h"
+#include "flags/rules.h"
 
 static _Atomic(jump_label_debug_fn) own_sink;
 

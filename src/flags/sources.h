@@ -4,7 +4,7 @@
 #define JL_FLAGS_SOURCES_H
 
 #include "core/core.h"
-#include "flags/parse.h"
+#include "flags/rules.h"
 
 /*
  * Parses rules and applies them in one batch, or fails and changes nothing. The variable and the

@@ -4,7 +4,7 @@
 #define JL_FLAGS_STATE_H
 
 #include "core/core.h"
-#include "flags/list.h"
+#include "flags/rules.h"
 
 /* For a function with a large frame, which must not stay on the stack while its siblings run. */
 #define JL_OWN_FRAME __attribute__((noinline))

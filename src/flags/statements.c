@@ -5,9 +5,8 @@
 #include <errno.h>
 
 #include "core/core.h"
-#include "flags/copies.h"
+#include "flags/rules.h"
 #include "flags/target.h"
-#include "flags/terms.h"
 
 struct query {
 	struct jl_terms terms;
@@ -91,7 +90,7 @@ int jl_statements_for_each(struct jl_report *report, const char *text,
 		result = refuse(report, ENOENT,
 				jl_terms_blame(&query.terms, query.progress, message));
 	if (!result)
-		query.count = jl_merge_copies(query.found, query.count);
+		query.count = jl_merge_duplicates(query.found, query.count);
 	for (size_t i = 0; !result && i < query.count; i++)
 		result = visit(&query.found[i], arg);
 	free(query.found);

@@ -1,19 +1,22 @@
 /* SPDX-License-Identifier: MIT */
-#include "flags/terms.h"
-
+/* Reads the terms that choose debug statements, and compares statements with them. */
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "core/core.h"
+#include "flags/rules.h"
 
 #define LIST_OF_TERMS "file, func, line, module, class or format"
 
-static const char *const names[JL_TERM_KINDS] = {
+static const char *const term_names[JL_TERM_KINDS] = {
 	[JL_TERM_FUNC] = "func",   [JL_TERM_LINE] = "line",	[JL_TERM_FILE] = "file",
 	[JL_TERM_CLASS] = "class", [JL_TERM_MODULE] = "module", [JL_TERM_FORMAT] = "format",
 };
 
-struct parser {
+struct terms_parser {
 	struct jl_terms *terms;
 	const char *next;
 	char *out; /* among the values, which are never longer than the text */
@@ -21,7 +24,7 @@ struct parser {
 };
 
 /* Says why the text is not terms, and is false. */
-#define reject(parser, ...) \
+#define reject_terms(parser, ...) \
 	((void)snprintf((parser)->message, JL_TERMS_MESSAGE_SIZE, __VA_ARGS__), false)
 
 /* The kind that the first word names, in either case; or JL_TERM_KINDS. */
@@ -30,9 +33,9 @@ static enum jl_term_kind kind_at(const char *text)
 	for (enum jl_term_kind kind = 0; kind < JL_TERM_KINDS; kind++) {
 		size_t same = 0;
 
-		while (names[kind][same] && (text[same] | 0x20) == names[kind][same])
+		while (term_names[kind][same] && (text[same] | 0x20) == term_names[kind][same])
 			same++;
-		if (!names[kind][same] && (!text[same] || text[same] == ' '))
+		if (!term_names[kind][same] && (!text[same] || text[same] == ' '))
 			return kind;
 	}
 	return JL_TERM_KINDS;
@@ -42,7 +45,7 @@ bool jl_terms_begin(const char *text)
 {
 	enum jl_term_kind kind = kind_at(text);
 
-	return kind != JL_TERM_KINDS && text[strlen(names[kind])];
+	return kind != JL_TERM_KINDS && text[strlen(term_names[kind])];
 }
 
 /* Reads one character of a format, as C would. An unknown escape stands for itself. */
@@ -64,7 +67,7 @@ static char unescape(const char **next)
 	return *(*next)++;
 }
 
-static bool read_value(struct parser *parser, enum jl_term_kind kind)
+static bool read_value(struct terms_parser *parser, enum jl_term_kind kind)
 {
 	const char *first = parser->out;
 	bool is_quoted = *parser->next == '"' || *parser->next == '\'';
@@ -78,12 +81,13 @@ static bool read_value(struct parser *parser, enum jl_term_kind kind)
 	}
 	*parser->out++ = '\0';
 	if (is_quoted && !*parser->next)
-		return reject(parser, "the quote after \"%s\" is not closed", names[kind]);
+		return reject_terms(parser, "the quote after \"%s\" is not closed",
+				    term_names[kind]);
 	parser->next += is_quoted;
 	if (*parser->next && *parser->next != ' ')
-		return reject(parser, "the quotes after \"%s\" must enclose all of its value",
-			      names[kind]);
-	return *first || reject(parser, "\"%s\" needs a value", names[kind]);
+		return reject_terms(parser, "the quotes after \"%s\" must enclose all of its value",
+				    term_names[kind]);
+	return *first || reject_terms(parser, "\"%s\" needs a value", term_names[kind]);
 }
 
 /* Leaves *@line alone if there are no digits. */
@@ -94,7 +98,7 @@ static const char *read_line_number(const char *text, int *line)
 	return text;
 }
 
-static bool parse_range(struct parser *parser, struct jl_term *term, const char *value)
+static bool parse_range(struct terms_parser *parser, struct jl_term *term, const char *value)
 {
 	const char *rest = read_line_number(value, &term->first_line);
 
@@ -103,12 +107,12 @@ static bool parse_range(struct parser *parser, struct jl_term *term, const char 
 		rest = read_line_number(rest + 1, &term->last_line);
 	term->is_pattern = term->first_line != term->last_line;
 	if (*rest || !strcmp(value, "-"))
-		return reject(parser, "\"%s\" is not a line; write N, N-M, N- or -M", value);
+		return reject_terms(parser, "\"%s\" is not a line; write N, N-M, N- or -M", value);
 	return term->first_line <= term->last_line ||
-	       reject(parser, "the lines \"%s\" run backwards", value);
+	       reject_terms(parser, "the lines \"%s\" run backwards", value);
 }
 
-static bool parse_term(struct parser *parser)
+static bool parse_term(struct terms_parser *parser)
 {
 	struct jl_terms *terms = parser->terms;
 	const char *value = parser->out;
@@ -119,14 +123,14 @@ static bool parse_term(struct parser *parser)
 	};
 
 	if (term.kind == JL_TERM_KINDS)
-		return reject(parser, "\"%.*s\" is not " LIST_OF_TERMS "%s",
-			      (int)strcspn(parser->next, " "), parser->next,
-			      terms->count ? "; quote a value that has spaces" : "");
+		return reject_terms(parser, "\"%.*s\" is not " LIST_OF_TERMS "%s",
+				    (int)strcspn(parser->next, " "), parser->next,
+				    terms->count ? "; quote a value that has spaces" : "");
 	for (size_t i = 0; i < terms->count; i++)
 		if (terms->term[i].kind == term.kind)
-			return reject(parser, "\"%s\" is given twice; write a rule for each",
-				      names[term.kind]);
-	parser->next += strlen(names[term.kind]);
+			return reject_terms(parser, "\"%s\" is given twice; write a rule for each",
+					    term_names[term.kind]);
+	parser->next += strlen(term_names[term.kind]);
 	parser->next += strspn(parser->next, " ");
 	if (!read_value(parser, term.kind))
 		return false;
@@ -140,13 +144,13 @@ static bool parse_term(struct parser *parser)
 
 bool jl_terms_parse(struct jl_terms *terms, const char *text, char message[JL_TERMS_MESSAGE_SIZE])
 {
-	struct parser parser = { terms, terms->text, terms->values, NULL };
-	size_t length = strnlen(text, JL_TERMS_MAX + 1);
+	struct terms_parser parser = { terms, terms->text, terms->values, NULL };
+	size_t length = strnlen(text, JL_GLOB_MAX + 1);
 
 	parser.message = message;
 	terms->count = 0;
-	if (length > JL_TERMS_MAX)
-		return reject(&parser, "the terms are longer than %d bytes", JL_TERMS_MAX);
+	if (length > JL_GLOB_MAX)
+		return reject_terms(&parser, "the terms are longer than %d bytes", JL_GLOB_MAX);
 	memcpy(terms->text, text, length + 1);
 	while (*(parser.next += strspn(parser.next, " ")))
 		if (!parse_term(&parser))
@@ -235,4 +239,102 @@ char *jl_terms_blame(const struct jl_terms *terms, size_t progress,
 			       failed->end - failed->start, terms->text + failed->start,
 			       failed[-1].end - first->start, terms->text + first->start);
 	return message;
+}
+
+/* Steps back to the part of @path before *@part, following "." and "..". Returns its length. */
+static size_t previous_part(const char *path, const char **part)
+{
+	for (size_t to_skip = 0; *part > path;) {
+		const char *end = --*part;
+
+		while (*part > path && (*part)[-1] != '/')
+			--*part;
+
+		size_t length = (size_t)(end - *part);
+
+		if (length == 2 && !strncmp(*part, "..", 2))
+			to_skip++;
+		else if (length && (length > 1 || **part != '.') && !to_skip--)
+			return length;
+	}
+	return 0;
+}
+
+/*
+ * Each source file reaches a header by a path of its own, such as "src/../inc/a.h" or "inc/a.h". So
+ * two folders count as one if they agree, from the end, for as long as both go on.
+ */
+static bool are_in_one_folder(const char *a, const char *b)
+{
+	for (const char *part_a = jl_last_part(a), *part_b = jl_last_part(b);;) {
+		size_t length_a = previous_part(a, &part_a), length_b = previous_part(b, &part_b);
+
+		if (!length_a || !length_b)
+			return true;
+		if (length_a != length_b || memcmp(part_a, part_b, length_a) != 0)
+			return false;
+	}
+}
+
+static int compare_source(const struct jump_label_statement *a,
+			  const struct jump_label_statement *b)
+{
+	int order = a->file == b->file ? 0 : strcmp(jl_last_part(a->file), jl_last_part(b->file));
+
+	order = order ? order : JL_ORDER(a->line, b->line);
+	order = order ? order : strcmp(a->function, b->function);
+	order = order ? order : strcmp(a->class_name, b->class_name);
+	return order ? order : strcmp(a->format, b->format);
+}
+
+static int by_source(const void *left, const void *right)
+{
+	const struct jump_label_statement *a = left, *b = right;
+	int order = compare_source(a, b);
+
+	order = order ? order : strcmp(a->file, b->file);
+	return order ? order : strcmp(a->module, b->module);
+}
+
+static int by_path(const void *left, const void *right)
+{
+	const struct jump_label_statement *a = left, *b = right;
+	int order = strcmp(a->file, b->file);
+
+	return order ? order : compare_source(a, b);
+}
+
+/* Looks among the last of the @count statements for the one that @copy is a copy of. */
+static struct jump_label_statement *find_original(struct jump_label_statement *statements,
+						  size_t count,
+						  const struct jump_label_statement *copy)
+{
+	for (; count && !compare_source(&statements[count - 1], copy); count--)
+		if (are_in_one_folder(statements[count - 1].file, copy->file))
+			return &statements[count - 1];
+	return NULL;
+}
+
+size_t jl_merge_duplicates(struct jump_label_statement *statements, size_t count)
+{
+	size_t kept = 0;
+
+	if (!count)
+		return 0;
+	jl_sort(statements, count, sizeof(*statements), by_source);
+	for (size_t i = 0; i < count; i++) {
+		struct jump_label_statement copy = statements[i];
+		struct jump_label_statement *original = find_original(statements, kept, &copy);
+
+		if (!original) {
+			original = &statements[kept++];
+			*original = copy;
+			original->copies = original->enabled_copies = 0;
+		}
+		original->copies++;
+		original->enabled_copies += copy.enabled;
+		original->enabled |= copy.enabled;
+	}
+	jl_sort(statements, kept, sizeof(*statements), by_path);
+	return kept;
 }

@@ -20,9 +20,8 @@
 #include <string.h>
 
 #include "core/core.h"
-#include "flags/match.h"
-#include "flags/merge.h"
 #include "flags/plan.h"
+#include "flags/rules.h"
 #include "flags/verdict.h"
 
 struct change {

@@ -55,7 +55,7 @@ static void put_rank(FILE *out, const struct jl_explanation *flag, enum jl_rank 
 	fputs("\nrow", out);
 	jl_wire_put(out, jump_label_source_name(rule ? rule->spec.source : sources[rank]));
 	jl_wire_put(out, rule ? jl_rule_format(rule, text) : NULL);
-	jl_wire_put(out, rule ? jl_rule_value_word(rule) : NULL);
+	jl_wire_put(out, rule ? rule->spec.word : NULL);
 	jl_wire_put(out, path);
 	if (rule && rank == JL_RANK_FILE)
 		jl_wire_put_number(out, rule->spec.line);

@@ -5,7 +5,7 @@
 
 #include <jumplabel/debug.h>
 
-#include "flags/values.h"
+#include "flags/rules.h"
 #include "tool/link.h"
 
 struct catalog_site {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "core/core.h"
-#include "flags/parse.h"
+#include "flags/rules.h"
 #include "services/wire.h"
 #include "tool/command.h"
 #include "tool/judge.h"

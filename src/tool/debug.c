@@ -2,8 +2,7 @@
 /* "debug": the statements of a service, or of binaries, in which all are off. */
 #include <stdlib.h>
 
-#include "flags/copies.h"
-#include "flags/terms.h"
+#include "flags/rules.h"
 #include "services/wire.h"
 #include "tool/command.h"
 
@@ -50,7 +49,7 @@ static enum status write_matches(const struct catalog *catalog, const struct jl_
 			matches[count++] = catalog->statements[i];
 	}
 	if (count)
-		put_statements(out, matches, jl_merge_copies(matches, count));
+		put_statements(out, matches, jl_merge_duplicates(matches, count));
 	free(matches);
 	return count ? STATUS_OK
 		     : complain(STATUS_REFUSED, NULL, jl_terms_blame(terms, furthest, message));

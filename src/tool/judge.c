@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "flags/diagnosis.h"
-#include "flags/match.h"
 #include "flags/review.h"
+#include "flags/rules.h"
 #include "tool/ctl.h"
 
 enum {

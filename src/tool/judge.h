@@ -3,7 +3,7 @@
 #ifndef JL_TOOL_JUDGE_H
 #define JL_TOOL_JUDGE_H
 
-#include "flags/list.h"
+#include "flags/rules.h"
 #include "tool/catalog.h"
 
 struct phrase {

@@ -86,7 +86,8 @@ enum status write_flags(const struct job *job, FILE *out)
 	if (strlen(text) > JL_GLOB_MAX)
 		return complain(STATUS_REFUSED, NULL, "the glob is longer than 255 bytes");
 
-	struct jl_rule *glob = must_have(jl_rule_create(text, &(struct jl_rule_spec){ 0 }));
+	struct jl_rule *glob =
+		must_have(jl_rule_create(text, &(struct jl_rule_spec){ .word = "off" }));
 	enum status status = STATUS_OK;
 
 	if (!put_matches(out, catalog, glob))

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "flags/parse.h"
+#include "flags/rules.h"
 #include "tool/command.h"
 
 static bool report_error(void *subject, unsigned line, const char *message)

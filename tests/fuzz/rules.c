@@ -6,7 +6,7 @@
 #include <jumplabel/debug.h>
 #include <jumplabel/static_int.h>
 
-#include "flags/match.h"
+#include "flags/rules.h"
 #include "flags/sources.h"
 #include "services/transfer.h"
 #include "target.h"
@@ -62,7 +62,8 @@ static int check_filing(const struct jump_label_statement *statement, void *arg)
 		const struct jl_rule *rule = rules->rule[i];
 
 		if (jl_rule_is_for_statements(rule) &&
-		    (!rule->terms || jl_terms_match(rule->terms, statement)))
+		    (!rule->terms ||
+		     jl_terms_progress(rule->terms, statement) == rule->terms->count))
 			last = rule;
 	}
 	require(jl_rules_last_for_statement(rules, statement) == last);
