@@ -21,12 +21,13 @@ class Abi(Case):
 
     def test_the_headers_declare_exactly_those(self):
         exported = [name.split("@")[0] for name in defined_names("-D", BUILD / "libjumplabel.so")]
-        self.assertCountEqual(declared_functions(), [name for name in exported if name.islower()])
+        declared = [*declared_functions(), "jump_label_own_reader"]  # the one variable
+        self.assertCountEqual(declared, [name for name in exported if name.islower()])
 
     def test_the_static_library_keeps_to_its_prefixes(self):
         names = defined_names("-g", archive("gcc", "-O2"))
         self.assertIn("static_key_enable", names)
-        ours = "jl_|jump_label_|static_key_|static_int_"
+        ours = "jl_|jump_label_|static_key_|static_int_|tracepoint_"
         self.assertEqual([n for n in names if not re.match(ours, n)], [])
 
     def test_the_soname_and_the_dependencies(self):

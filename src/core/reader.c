@@ -1,0 +1,245 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Readers, and the wait for them. A waiter has removed some object before it calls. The wait must
+ * outlast each reader that can still see the object, and must end although new readers keep coming.
+ *
+ * A thread normally owns a slot, and enters a reader by a plain store to the slot's depth.
+ *
+ *	1. The waiter calls membarrier, which runs a full barrier on every thread. A reader that
+ *	   enters after its thread's barrier sees the removal. One that entered before has its
+ *depth, and every earlier store, visible to the waiter.
+ *	2. The waiter then notes each slot's exits, and polls until the depth is 0 or the exits
+ *differ. A thread stores the exits only outside any reader, so either shows that the reader of step
+ *1 has ended. Both stores are releases, so the reader's accesses come before the wait returns.
+ *	3. So the wait lasts as long as the longest reader that was under way, whatever follows it.
+ *	4. A signal handler leaves the depth as it found it, so it may interrupt between any load
+ *and store. If it stores the exits there, the interrupted store can only repeat or undo that value,
+ *still outside any reader, and the next exit changes it again.
+ *
+ * A thread without a slot counts itself in one of two shared counters, chosen by the phase.
+ *
+ *	5. The phase advances only when the counter that it would choose next is found to be 0. New
+ *	   readers use the other counter, so that happens as soon as the old ones have left.
+ *	6. The waiter notes the phase, and polls until it has advanced three times. The check for
+ *the first advance may be older than the removal, but the other two are not, and they cover both
+ *	   counters. Readers and checks both use read-modify-write operations, so a reader that a
+ *check missed has seen the removal. This needs no membarrier.
+ *
+ * Waiters take no lock, so a fork or another waiter can't find one held.
+ */
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <jumplabel/tracepoint.h>
+
+#include "core/core.h"
+
+enum {
+	READER_SLOTS = 1024,
+	READER_SLOT_ALIGNMENT = 64, /* a cache line */
+
+	/* From <linux/membarrier.h>. Every CPU has these, unlike the SYNC_CORE commands. */
+	READER_BARRIER_QUERY = 0,
+	READER_BARRIER = 1 << 3,
+	READER_BARRIER_REGISTER = 1 << 4,
+
+	POLLS_BEFORE_SLEEP = 200,
+	LONGEST_POLL_SLEEP_NS = 1000000
+};
+
+struct reader_slot {
+	_Alignas(READER_SLOT_ALIGNMENT) struct jump_label_reader reader;
+	_Atomic pid_t owner; /* a thread ID, or 0 */
+};
+
+static struct reader_slot reader_slots[READER_SLOTS];
+static atomic_uint reader_slots_used; /* no later slot has ever had an owner */
+static atomic_uint shared_readers[2], shared_phase;
+
+JUMP_LABEL_THREAD_LOCAL_ struct jump_label_reader *jump_label_own_reader;
+static JUMP_LABEL_THREAD_LOCAL_ atomic_bool has_sought_slot;
+
+/* Twice the depth of a thread without a slot, plus its counter's index. One store sets both. */
+static JUMP_LABEL_THREAD_LOCAL_ atomic_uint own_shared_state;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): there when the program has ThreadSanitizer */
+extern void __tsan_acquire(void *address) __attribute__((weak));
+extern void __tsan_release(void *address) __attribute__((weak));
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static bool is_reading(void)
+{
+	return jump_label_own_reader ? jump_label_own_reader->depth : own_shared_state / 2;
+}
+
+static bool has_thread_ended(pid_t thread)
+{
+	return syscall(SYS_tgkill, getpid(), thread, 0) && errno == ESRCH;
+}
+
+/* Takes the first slot that is free, or, with @from_ended, whose owner has ended. */
+static struct jump_label_reader *take_reader_slot(pid_t self, bool from_ended)
+{
+	for (unsigned i = 0; i < READER_SLOTS; i++) {
+		struct reader_slot *slot = &reader_slots[i];
+		pid_t owner = slot->owner;
+
+		if ((owner && !(from_ended && has_thread_ended(owner))) ||
+		    !atomic_compare_exchange_strong(&slot->owner, &owner, self))
+			continue;
+
+		/* The last owner may have ended inside a reader. */
+		__atomic_store_n(&slot->reader.depth, 0, __ATOMIC_RELEASE);
+		__atomic_fetch_add(&slot->reader.exits, 1, __ATOMIC_RELEASE);
+		for (unsigned used = reader_slots_used; used <= i;)
+			atomic_compare_exchange_weak(&reader_slots_used, &used, i + 1);
+		return &slot->reader;
+	}
+	return NULL;
+}
+
+/*
+ * Runs once for each thread, perhaps in a signal handler. A handler that interrupts it reads
+ * without a slot. So does every thread if membarrier is refused, or if ThreadSanitizer is present,
+ * which can't see what membarrier orders.
+ */
+static void seek_reader_slot(void)
+{
+	int saved_errno = errno;
+	long commands = __tsan_acquire ? 0 : syscall(SYS_membarrier, READER_BARRIER_QUERY, 0, 0);
+	pid_t self = commands > 0 && (commands & READER_BARRIER) ? (pid_t)syscall(SYS_gettid) : 0;
+
+	if (self > 0) {
+		struct jump_label_reader *reader = take_reader_slot(self, false);
+
+		jump_label_own_reader = reader ? reader : take_reader_slot(self, true);
+	}
+	errno = saved_errno;
+}
+
+void(jump_label_read_lock)(void)
+{
+	if (!has_sought_slot && !atomic_exchange(&has_sought_slot, true))
+		seek_reader_slot();
+	if (jump_label_own_reader) {
+		jump_label_reader_enter_(jump_label_own_reader);
+		return;
+	}
+
+	unsigned state = own_shared_state;
+
+	if (state < 2) {
+		state = shared_phase % 2;
+		shared_readers[state]++;
+	}
+	atomic_store_explicit(&own_shared_state, state + 2, memory_order_relaxed);
+	atomic_signal_fence(memory_order_seq_cst);
+}
+
+void(jump_label_read_unlock)(void)
+{
+	if (jump_label_own_reader) {
+		jump_label_reader_leave_(jump_label_own_reader);
+		return;
+	}
+
+	unsigned state = own_shared_state;
+
+	if (state >= 2)
+		atomic_store_explicit(&own_shared_state, state - 2, memory_order_release);
+	if (state / 2 != 1)
+		return;
+	if (__tsan_release)
+		__tsan_release(reader_slots);
+	shared_readers[state % 2]--;
+}
+
+/* What a waiter noted of the readers. It is done with the slots from slots_left on. */
+struct grace_period {
+	unsigned phase, slots_left;
+	unsigned exits[READER_SLOTS];
+};
+
+/* The first call registers. So does the first after a restore from a checkpoint. */
+static int run_barrier_on_readers(void)
+{
+	long failed = syscall(SYS_membarrier, READER_BARRIER, 0, 0);
+
+	if (failed && errno == EPERM && !syscall(SYS_membarrier, READER_BARRIER_REGISTER, 0, 0))
+		failed = syscall(SYS_membarrier, READER_BARRIER, 0, 0);
+	return failed ? -errno : 0;
+}
+
+static int start_grace_period(struct jl_report *report, struct grace_period *period)
+{
+	/* These write, so that a thread which changes either one afterwards sees the removal. */
+	period->phase = atomic_fetch_add(&shared_phase, 0);
+	period->slots_left = atomic_fetch_add(&reader_slots_used, 0);
+
+	int err = period->slots_left ? run_barrier_on_readers() : 0;
+
+	if (err)
+		return jl_fail(report, -err,
+			       "cannot wait for readers: membarrier: %s; allow it in the seccomp "
+			       "filter, and free nothing that a reader may be using",
+			       jl_strerror(-err));
+	for (unsigned i = 0; i < period->slots_left; i++)
+		period->exits[i] = __atomic_load_n(&reader_slots[i].reader.exits, __ATOMIC_ACQUIRE);
+	return 0;
+}
+
+/* Never blocks. With @checks_owner, it makes a system call to see if a reader's thread has ended.
+ */
+static bool is_grace_period_over(struct grace_period *period, bool checks_owner)
+{
+	for (unsigned phase; (phase = shared_phase) - period->phase < 3;) {
+		if (atomic_fetch_add(&shared_readers[(phase + 1) % 2], 0))
+			return false;
+		atomic_compare_exchange_strong(&shared_phase, &phase, phase + 1);
+	}
+	for (; period->slots_left; period->slots_left--) {
+		unsigned i = period->slots_left - 1;
+		struct reader_slot *slot = &reader_slots[i];
+
+		if (__atomic_load_n(&slot->reader.depth, __ATOMIC_ACQUIRE) &&
+		    __atomic_load_n(&slot->reader.exits, __ATOMIC_ACQUIRE) == period->exits[i] &&
+		    !(checks_owner && has_thread_ended(slot->owner)))
+			return false;
+	}
+	if (__tsan_acquire)
+		__tsan_acquire(reader_slots);
+	return true;
+}
+
+static int wait_for_grace_period(struct jl_report *report)
+{
+	struct grace_period period;
+	int err = start_grace_period(report, &period);
+
+	if (err)
+		return err;
+	for (int polls = 0; polls < POLLS_BEFORE_SLEEP; polls++)
+		if (is_grace_period_over(&period, false))
+			return 0;
+	/* Sleep: a yield would never let a reader of lower priority finish. */
+	for (long ns = 10000; !is_grace_period_over(&period, true);
+	     ns = JL_MIN(2 * ns, LONGEST_POLL_SLEEP_NS))
+		nanosleep(&(struct timespec){ .tv_nsec = ns }, NULL);
+	return 0;
+}
+
+int jump_label_wait_for_readers(void)
+{
+	struct jl_report report;
+
+	if (is_reading())
+		return jl_refuse(EDEADLK, "cannot wait for readers inside a reader or a probe; "
+					  "wait after it has ended");
+	jl_report_open(&report);
+
+	/* A reader may be waiting for the key lock. */
+	int err = jl_enter(&report);
+
+	return jl_report_close(&report, err ? err : wait_for_grace_period(&report));
+}

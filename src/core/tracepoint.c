@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The probes of tracepoints. Each tracepoint has a list of them, which changes under the key lock,
+ * and which trace_NAME walks inside a reader.
+ *
+ *	1. A probe is complete before a release store links it at the end of the list. That follows
+ *	   the commit that enables the key, so a failed commit leaves nothing registered.
+ *	2. Unlinking a probe is one store, and needs no memory. The probe keeps its own link, so a
+ *	   reader that is at it goes on to the rest of the list. It is freed after a grace period.
+ *	3. A walk stops at the serial that was the newest when it began. So it ends, and calls no
+ *	   probe twice, even if probes are removed and registered again meanwhile.
+ *
+ * No change waits for readers, since its caller may be a probe, or may hold the loader's lock.
+ */
+#include <errno.h>
+#include <stdlib.h>
+
+#include <jumplabel/tracepoint.h>
+
+#include "core/core.h"
+
+struct probe_record {
+	struct jump_label_probe probe;
+	struct jump_label_tracepoint *tracepoint;
+	struct probe_record *next; /* in registered_probes or retired_probes */
+};
+
+/* The key lock guards both lists. The retired probes are in the order of their removal. */
+static struct probe_record *registered_probes;
+static struct probe_record *retired_probes, **retired_probes_end = &retired_probes;
+
+/* These count removals: all, those that no reader can see any more, and those that are freed. */
+static _Atomic uint64_t probes_retired, probes_unreachable;
+static uint64_t probes_freed;
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): there when the program has ThreadSanitizer */
+extern void __tsan_release(void *address) __attribute__((weak));
+
+static void link_probe(struct jump_label_probe **link, struct jump_label_probe *probe)
+{
+	if (__tsan_release)
+		__tsan_release((void *)link);
+	__atomic_store_n(link, probe, __ATOMIC_RELEASE);
+}
+
+/* The link that points to this probe, or else the one at the end of the list. */
+static struct jump_label_probe **find_probe_link(struct jump_label_tracepoint *tracepoint,
+						 void (*function)(void), const void *data)
+{
+	struct jump_label_probe **link = &tracepoint->probes;
+
+	while (*link && ((*link)->function != function || (*link)->data != data))
+		link = &(*link)->next;
+	return link;
+}
+
+static void free_probes_up_to(uint64_t count)
+{
+	for (; probes_freed < count; probes_freed++) {
+		struct probe_record *record = retired_probes;
+
+		retired_probes = record->next;
+		free(record);
+	}
+	if (!retired_probes)
+		retired_probes_end = &retired_probes;
+}
+
+static int switch_tracepoint(struct jl_txn *txn, struct jump_label_tracepoint *tracepoint,
+			     enum jump_label_op op)
+{
+	int err = jl_txn_change(txn, &tracepoint->key.key, op);
+
+	if (err)
+		jl_txn_discard(txn);
+	return err ? err : jl_txn_commit(txn);
+}
+
+static int add_probe(struct jl_txn *txn, struct jump_label_tracepoint *tracepoint,
+		     void (*function)(void), void *data)
+{
+	struct jump_label_probe **end = find_probe_link(tracepoint, function, data);
+
+	if (!function)
+		return jl_fail(txn->report, EINVAL, "%s: the probe is NULL; pass a function",
+			       tracepoint->name);
+	if (*end)
+		return jl_fail(txn->report, EEXIST,
+			       "%s: this probe is registered already; unregister it first, or pass "
+			       "other data",
+			       tracepoint->name);
+
+	struct probe_record *record = malloc(sizeof(*record));
+	uint64_t serial = tracepoint->newest_serial + 1;
+	int err = record ? switch_tracepoint(txn, tracepoint, JUMP_LABEL_ENABLE)
+			 : jl_fail(txn->report, ENOMEM, "%s: no memory to register a probe",
+				   tracepoint->name);
+
+	if (err) {
+		free(record);
+		return err;
+	}
+	*record = (struct probe_record){ { NULL, serial, function, data },
+					 tracepoint,
+					 registered_probes };
+	registered_probes = record;
+	link_probe(end, &record->probe);
+	__atomic_store_n(&tracepoint->newest_serial, serial, __ATOMIC_RELEASE);
+	return 0;
+}
+
+/* This can't fail. If the key stays enabled, the commit logs why, and its sites find no probe. */
+static void retire_probe(struct jl_txn *txn, struct probe_record **place)
+{
+	struct probe_record *record = *place;
+	struct jump_label_probe *probe = &record->probe;
+
+	link_probe(find_probe_link(record->tracepoint, probe->function, probe->data), probe->next);
+	if (!record->tracepoint->probes)
+		(void)switch_tracepoint(txn, record->tracepoint, JUMP_LABEL_DISABLE);
+	*place = record->next;
+	record->next = NULL;
+	*retired_probes_end = record;
+	retired_probes_end = &record->next;
+	probes_retired++;
+	free_probes_up_to(probes_unreachable);
+}
+
+static int remove_probe(struct jl_txn *txn, struct jump_label_tracepoint *tracepoint,
+			void (*function)(void), const void *data)
+{
+	const struct jump_label_probe *probe = *find_probe_link(tracepoint, function, data);
+
+	for (struct probe_record **place = &registered_probes; *place; place = &(*place)->next) {
+		if (&(*place)->probe == probe) {
+			retire_probe(txn, place);
+			return 0;
+		}
+	}
+	return jl_fail(txn->report, ENOENT,
+		       "%s: this probe is not registered; pass the function and the data that were",
+		       tracepoint->name);
+}
+
+static int change_probe(struct jump_label_tracepoint *tracepoint, void (*function)(void),
+			void *data, bool add, const void *caller)
+{
+	struct jl_txn txn;
+	int err = jl_txn_enter(&txn, NULL);
+
+	txn.origin.caller = caller;
+	if (!err && !tracepoint)
+		err = jl_fail(txn.report, EINVAL, "the tracepoint is NULL; use DECLARE_TRACE");
+	if (!err)
+		err = add ? add_probe(&txn, tracepoint, function, data)
+			  : remove_probe(&txn, tracepoint, function, data);
+	return jl_txn_end(&txn, err);
+}
+
+JL_ENTRY int jump_label_probe_register(struct jump_label_tracepoint *tracepoint,
+				       void (*function)(void), void *data)
+{
+	return change_probe(tracepoint, function, data, true, JL_CALLER);
+}
+
+JL_ENTRY int jump_label_probe_unregister(struct jump_label_tracepoint *tracepoint,
+					 void (*function)(void), void *data)
+{
+	return change_probe(tracepoint, function, data, false, JL_CALLER);
+}
+
+/* The next removal frees what this wait has covered, so the wait needs no lock. */
+int tracepoint_synchronize_unregister(void)
+{
+	uint64_t retired = probes_retired;
+	int err = jump_label_wait_for_readers();
+
+	if (!err)
+		probes_unreachable = retired;
+	return err;
+}
