@@ -32,7 +32,7 @@ static struct callbacks {
 	jump_label_value_fn on_value;
 	void *change_arg, *value_arg;
 } callbacks;
-static struct jl_flag *queue, **end_of_queue = &queue;
+static struct jl_named_key *queue, **end_of_queue = &queue;
 static size_t queued;
 static bool was_ever_set;
 
@@ -45,7 +45,7 @@ static struct {
 	unsigned waiters;
 } turn = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 
-static void enqueue(struct jl_flag *flag)
+static void enqueue(struct jl_named_key *flag)
 {
 	if (flag->link_to_it)
 		return;
@@ -57,7 +57,7 @@ static void enqueue(struct jl_flag *flag)
 	queued++;
 }
 
-void jl_notify_forget(struct jl_flag *flag)
+void jl_notify_forget(struct jl_named_key *flag)
 {
 	if (!flag->link_to_it)
 		return;
@@ -73,10 +73,10 @@ void jl_notify_forget(struct jl_flag *flag)
 static void queue_flips(struct jl_txn *txn)
 {
 	jl_for_each_staged(key, callbacks.on_change || callbacks.on_value ? txn->staged : NULL) {
-		struct jl_flag *first =
+		struct jl_named_key *first =
 			jl_key_next_value(key) != key->enabled ? jl_names_find(key) : NULL;
 
-		for (struct jl_flag *flag = first; flag;) {
+		for (struct jl_named_key *flag = first; flag;) {
 			enqueue(flag);
 			jl_report_follow_up(txn->report, JL_HOOKS_CALLBACKS);
 			flag = jl_flag_of(flag->target.next_alias);
@@ -129,7 +129,7 @@ static bool release_turn(void)
 	return can_release;
 }
 
-static void run_callback(struct jl_flag *flag)
+static void run_callback(struct jl_named_key *flag)
 {
 	struct callbacks due = callbacks;
 	int value = flag->target.key->enabled;

@@ -262,18 +262,3 @@ const char *jump_label_cause_name(enum jump_label_cause cause)
 
 	return (size_t)cause < JL_COUNT(names) ? names[cause] : "unknown";
 }
-
-const char *jump_label_source_name(enum jump_label_source source)
-{
-	static const char *const names[] = {
-		[JUMP_LABEL_SOURCE_PROGRAM] = "program",
-		[JUMP_LABEL_SOURCE_ENVIRONMENT] = "environment",
-		[JUMP_LABEL_SOURCE_FILE] = "file",
-		[JUMP_LABEL_SOURCE_CALL] = "call",
-		[JUMP_LABEL_SOURCE_SOCKET] = "socket",
-		[JUMP_LABEL_SOURCE_TIMER] = "timer",
-		[JUMP_LABEL_SOURCE_MODULE] = "module",
-	};
-
-	return (size_t)source < JL_COUNT(names) ? names[source] : "unknown";
-}

@@ -89,7 +89,7 @@ void jl_rules_put(struct jl_rules *rules)
 
 int jl_rules_add(struct jl_rules *rules, struct jl_rule *rule)
 {
-	bool is_pattern = rule->is_pattern || rule->terms;
+	bool is_pattern = jl_rule_is_broad(rule);
 
 	if (rules->count == JL_RULES_MAX || (is_pattern && rules->patterns == JL_PATTERNS_MAX))
 		return -E2BIG;
@@ -110,6 +110,15 @@ int jl_rules_add(struct jl_rules *rules, struct jl_rule *rule)
 	if (rule->spec.deadline < rules->first_deadline)
 		rules->first_deadline = rule->spec.deadline;
 	return 0;
+}
+
+int jl_rules_add_new(struct jl_rules *rules, const char *written, const struct jl_rule_spec *spec)
+{
+	struct jl_rule *rule = jl_rule_create(written, spec);
+	int err = rule ? jl_rules_add(rules, rule) : -ENOMEM;
+
+	jl_rule_put(rule);
+	return err;
 }
 
 static uint32_t name_hash_of(const struct jl_rule *rule)
@@ -175,6 +184,90 @@ struct jl_rule *jl_rules_find(const struct jl_rules *rules, const char *glob)
 		if (!strcmp(rules->rule[link - 1]->glob, glob))
 			return rules->rule[link - 1];
 	return NULL;
+}
+
+struct rule_search {
+	const struct jl_rules *rules;
+	const struct jl_flag *flag;
+
+	/* Either each match is visited, */
+	jl_match_fn visit;
+	void *arg;
+	const bool *skip;
+
+	/* or the last one is looked for. */
+	uint64_t now;
+	size_t last; /* a link; earlier rules are of no more interest */
+};
+
+static bool is_chosen(const struct jl_rule *rule, const struct jl_flag *flag,
+		      const struct jl_name *name)
+{
+	if (name)
+		return jl_rule_matches(rule, name->folded);
+	return !rule->terms || jl_terms_match(rule->terms, flag);
+}
+
+/* @name is NULL for a statement. */
+static void search_chain(struct rule_search *search, const struct jl_name *name, uint32_t hash)
+{
+	const struct jl_index *index = name ? &search->rules->by_name : &search->rules->by_term;
+
+	/* The chain of unfiled rules is searched in any case, and only once. */
+	if (hash != UNFILED && (hash & index->mask) == UNFILED)
+		return;
+	for (size_t link = index_first(index, hash); link > search->last;
+	     link = index_next(index, link)) {
+		const struct jl_rule *rule = search->rules->rule[link - 1];
+
+		if ((search->skip && search->skip[link - 1]) ||
+		    rule->spec.deadline <= search->now || !is_chosen(rule, search->flag, name))
+			continue;
+		if (search->visit)
+			search->visit(link - 1, name, search->arg);
+		else if (!name || jl_rule_value_for(rule, &name->values) != JL_VALUE_NONE)
+			search->last = link;
+	}
+}
+
+static void search_rules(struct rule_search *search)
+{
+	const struct jump_label_statement_record *record = jl_record_of(search->flag);
+
+	for (const struct jl_name *name = search->flag->names; name; name = name->next) {
+		search_chain(search, name, jl_hash(name->folded));
+		search_chain(search, name, UNFILED);
+	}
+	if (search->flag->names || !search->flag->module || !search->rules->for_statements)
+		return;
+	search_chain(search, NULL, hash_term(JL_TERM_FUNC, record->function, 0));
+	search_chain(search, NULL, hash_term(JL_TERM_LINE, NULL, record->line));
+	search_chain(search, NULL, hash_term(JL_TERM_FILE, record->file, 0));
+	search_chain(search, NULL, hash_term(JL_TERM_CLASS, record->class_name, 0));
+	search_chain(search, NULL, UNFILED);
+}
+
+size_t jl_rules_last_link(const struct jl_rules *rules, const struct jl_flag *flag, uint64_t now)
+{
+	struct rule_search search = { rules, flag, .now = now };
+
+	if (rules->count)
+		search_rules(&search);
+	return search.last;
+}
+
+struct jl_rule *jl_rules_last(const struct jl_rules *rules, const struct jl_flag *flag,
+			      uint64_t now)
+{
+	size_t link = jl_rules_last_link(rules, flag, now);
+
+	return link ? rules->rule[link - 1] : NULL;
+}
+
+void jl_rules_each_match(const struct jl_rules *rules, const struct jl_flag *flag, const bool *skip,
+			 jl_match_fn visit, void *arg)
+{
+	search_rules(&(struct rule_search){ rules, flag, visit, arg, .skip = skip });
 }
 
 size_t jl_rules_position(const struct jl_rules *rules, const struct jl_rule *rule)

@@ -6,6 +6,6 @@
 #include "flags/names.h"
 
 /* The flag is about to be freed. Needs the key lock. */
-void jl_notify_forget(struct jl_flag *flag);
+void jl_notify_forget(struct jl_named_key *flag);
 
 #endif

@@ -46,4 +46,9 @@ void jl_wire_put_number(FILE *out, uint64_t number);
 /* Cuts the next field off a line that has no newline, in place. Returns NULL after the last. */
 char *jl_wire_take(char **line);
 
+/* tables.c: the flags that @glob selects among rows of struct jl_flag_row, and statements. */
+struct jl_array;
+void jl_wire_put_flags(FILE *out, const struct jl_array *rows, const char *glob);
+void jl_wire_put_statements(FILE *out, const struct jl_array *statements);
+
 #endif

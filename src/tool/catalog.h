@@ -3,8 +3,6 @@
 #ifndef JL_TOOL_CATALOG_H
 #define JL_TOOL_CATALOG_H
 
-#include <jumplabel/debug.h>
-
 #include "flags/rules.h"
 #include "tool/link.h"
 
@@ -16,21 +14,31 @@ struct catalog_site {
 	bool has_code; /* a statement that was built without patching has only an entry */
 };
 
-struct catalog_flag {
+/* One entry of a table of flags. */
+struct catalog_name {
 	struct place key; /* if it is in none of the files, its value is not known */
-	const char *name, *description;
+	struct jl_name *name;
 	int value;
-	struct jl_values values;
+};
+
+/* A flag or a statement, with a stand-in for its key. */
+struct catalog_flag {
+	struct jl_flag flag;
 	size_t sites;
+	struct jl_module_path module;
+	union {
+		struct static_int number;
+		struct jump_label_statement_record statement;
+	} key;
 };
 
 /* Its strings point into the files. */
 struct catalog {
 	struct elf_set set;
-	struct catalog_site *sites;		 /* by key */
-	struct catalog_flag *flags;		 /* by name, with each name of a key once */
-	struct jump_label_statement *statements; /* one for each copy */
-	size_t site_count, flag_count, statement_count;
+	struct jl_array sites; /* of struct catalog_site, by key */
+	struct jl_array names; /* of struct catalog_name */
+	struct jl_array flags; /* of pointers to the struct jl_flag in a struct catalog_flag */
+	size_t statement_count;
 };
 
 /*

@@ -1,44 +1,33 @@
 /* SPDX-License-Identifier: MIT */
-/* "check": what the library would say of a flag file. It uses the library's own parser. */
+/* "check": what the library would say of a flag file. It uses the library's own parser and checker.
+ */
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "core/core.h"
 #include "flags/rules.h"
 #include "services/wire.h"
 #include "tool/command.h"
-#include "tool/judge.h"
 
 struct finding {
 	unsigned line; /* 0 if it is about the whole file */
 	size_t serial;
-	const char *kind;
-	char *message;
+	const char *kind, *message;
 };
 
-struct check {
-	struct jl_rules *rules;
-	struct finding *findings;
-	size_t count, room;
-};
-
-static void add_finding(void *arg, unsigned line, const char *kind, const char *message)
+static void add_finding(struct jl_array *findings, unsigned line, const char *kind,
+			const char *message)
 {
-	struct check *check = arg;
+	struct finding finding = { line, findings->count, kind,
+				   must_have(jl_array_string(findings, message)) };
 
-	if (check->count == check->room) {
-		check->room = 2 * check->room + 16;
-		check->findings =
-			must_have(realloc(check->findings, check->room * sizeof(*check->findings)));
-	}
-	check->findings[check->count] =
-		(struct finding){ line, check->count, kind, must_have(strdup(message)) };
-	check->count++;
+	must_have(jl_array_add(findings, &finding, sizeof(finding)));
 }
 
-static bool add_error(void *check, unsigned line, const char *message)
+static bool add_error(void *findings, unsigned line, const char *message)
 {
-	add_finding(check, line, "error", message);
+	add_finding(findings, line, "error", message);
 	return true;
 }
 
@@ -65,21 +54,52 @@ static int read_file(const char *path, char *bytes, size_t *size)
 	return err;
 }
 
-/* Returns whether there are rules to look at. */
-static bool parse_file(struct check *check, const char *path)
+/* Returns the rules that could be read. */
+static struct jl_rules *parse_file(struct jl_array *findings, const char *path)
 {
 	const struct jl_parse_options options = { JUMP_LABEL_SOURCE_FILE, .on_error = add_error,
-						  .arg = check };
+						  .arg = findings };
 	char *bytes = must_have(malloc(JL_INPUT_MAX + 1));
+	struct jl_rules *rules = NULL;
 	size_t size = 0;
 	int err = read_file(path, bytes, &size);
 
 	if (err)
-		add_error(check, 0, strerror(-err));
+		add_error(findings, 0, strerror(-err));
 	else
-		err = jl_parse(&options, bytes, size, &check->rules);
+		err = jl_parse(&options, bytes, size, &rules);
 	free(bytes);
-	return check->rules && (!err || err == -EINVAL);
+	if (rules && (!err || err == -EINVAL))
+		return rules;
+	jl_rules_put(rules);
+	return &jl_no_rules;
+}
+
+/* A line that a later one hides is only warned of: the library accepts such a file. */
+static void check_rules(const struct catalog *catalog, const char *path,
+			const struct jl_rules *rules, struct jl_array *findings)
+{
+	struct jl_check check = { rules, (struct jl_flag *const *)catalog->flags.items,
+				  catalog->flags.count,
+				  .wanted =
+					  JL_CHECK_ERRORS | JL_CHECK_UNMATCHED | JL_CHECK_HIDDEN };
+	char text[JL_LINE_MAX], place[PATH_MAX + 16];
+
+	must_have(jl_check_rules(&check) ? NULL : &check);
+	for (size_t i = 0; i < check.diagnostics.count; i++) {
+		const struct jl_diagnostic *found =
+			(struct jl_diagnostic *)check.diagnostics.items + i;
+		unsigned line = found->rule->spec.line;
+
+		(void)snprintf(place, sizeof(place), "%s:%u", path, line);
+		if (found->kind == JL_CHECK_HIDDEN)
+			warn_about(place, found->message);
+		else
+			add_finding(findings, line,
+				    found->kind == JL_CHECK_UNMATCHED ? "unmatched" : "error",
+				    jl_diagnostic_text(found, text));
+	}
+	jl_array_free(&check.diagnostics);
 }
 
 static int by_line(const void *left, const void *right)
@@ -91,28 +111,30 @@ static int by_line(const void *left, const void *right)
 
 static enum status check_file(const struct catalog *catalog, const char *path, FILE *out)
 {
-	struct check check = { 0 };
+	struct jl_array findings = { 0 };
+	struct jl_rules *rules = parse_file(&findings, path);
 
-	if (parse_file(&check, path))
-		judge_rules(catalog, check.rules, add_finding, &check);
+	check_rules(catalog, path, rules, &findings);
+
+	struct finding *finding = findings.items;
+	enum status status = findings.count ? STATUS_REFUSED : STATUS_OK;
+
 	/* Such a file is valid, but it is also what a failed export leaves. */
-	if (!check.count && !check.rules->count)
+	if (!findings.count && !rules->count)
 		warn_about(path, "it has no rules");
-	if (check.count)
-		qsort(check.findings, check.count, sizeof(*check.findings), by_line);
-	for (size_t i = 0; i < check.count; i++) {
+	jl_sort(finding, findings.count, sizeof(*finding), by_line);
+	for (size_t i = 0; i < findings.count; i++) {
 		fputs("\nrow", out);
 		jl_wire_put(out, path);
 		jl_wire_put(out, NULL);
-		if (check.findings[i].line)
-			fprintf(out, "%u", check.findings[i].line);
-		jl_wire_put(out, check.findings[i].kind);
-		jl_wire_put(out, check.findings[i].message);
-		free(check.findings[i].message);
+		if (finding[i].line)
+			fprintf(out, "%u", finding[i].line);
+		jl_wire_put(out, finding[i].kind);
+		jl_wire_put(out, finding[i].message);
 	}
-	free(check.findings);
-	jl_rules_put(check.rules);
-	return check.count ? STATUS_REFUSED : STATUS_OK;
+	jl_array_free(&findings);
+	jl_rules_put(rules);
+	return status;
 }
 
 enum status write_findings(const struct job *job, FILE *out)
@@ -120,7 +142,7 @@ enum status write_findings(const struct job *job, FILE *out)
 	const struct catalog *catalog = &job->catalog;
 	enum status status = STATUS_OK;
 
-	if (!catalog->flag_count && !catalog->statement_count)
+	if (!catalog->flags.count)
 		status = complain_of_binaries(catalog, "it has no flags and no debug statements");
 	/* No rule works on a module that is refused. Why has been said already. */
 	for (size_t i = 0; i < catalog->set.count; i++)

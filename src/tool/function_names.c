@@ -117,8 +117,8 @@ static bool mark_function_at(struct functions *functions, uint64_t address)
 static bool mark_functions(const struct catalog *catalog, struct elf_file *file,
 			   struct functions *functions)
 {
-	for (size_t i = 0; i < catalog->site_count; i++) {
-		const struct catalog_site *site = &catalog->sites[i];
+	for (size_t i = 0; i < catalog->sites.count; i++) {
+		const struct catalog_site *site = (struct catalog_site *)catalog->sites.items + i;
 
 		if (site->file != file || !site->has_code)
 			continue;

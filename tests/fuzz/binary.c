@@ -29,18 +29,16 @@ static void check_function(const char *name, bool is_local, void *file)
 
 static void check_catalog(const struct catalog *catalog, struct elf_file *file)
 {
-	for (size_t i = 0; i < catalog->flag_count; i++) {
-		const struct catalog_flag *flag = &catalog->flags[i];
+	for (size_t i = 0; i < catalog->flags.count; i++) {
+		const struct catalog_flag *flag = ((struct catalog_flag **)catalog->flags.items)[i];
 
-		require(*flag->name && flag->sites <= catalog->site_count);
-		check_string(file, flag->name);
-		check_string(file, flag->description ? flag->description : "");
-		for (int value = 0; flag->values.words && value <= flag->values.highest; value++)
-			check_string(file, flag->values.words[value]);
-	}
-	for (size_t i = 0; i < catalog->statement_count; i++) {
-		check_string(file, catalog->statements[i].file);
-		check_string(file, catalog->statements[i].format);
+		require(flag->sites <= catalog->sites.count);
+		for (const struct jl_name *name = flag->flag.names; name; name = name->next)
+			require(jl_name_is_valid(name->text));
+		if (flag->flag.names)
+			continue;
+		check_string(file, flag->key.statement.file);
+		check_string(file, flag->key.statement.format);
 	}
 	require(functions_with_sites(catalog, file, check_function, file) || file->error);
 }

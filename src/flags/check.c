@@ -1,0 +1,513 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Checks a list of rules against flags and statements. Every source of rules, "status" and
+ * "jumplabelctl check" call jl_check_rules, and differ only in the diagnostics that they ask for.
+ *
+ * The check first matches each flag with the rules, and notes for each rule what became of it. It
+ * then goes through the rules, and puts those notes into words.
+ */
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "flags/rules.h"
+
+#define NOT_A_SWITCH "\"%s\" is not on, off or default"
+
+enum {
+	MOST_SUGGESTIONS = 20, /* each is a comparison with every name */
+	MESSAGE_SIZE = 900
+};
+
+/* What the flags that a rule matches have made of it. */
+struct rule_notes {
+	const struct jl_name *misfit;	 /* a flag that cannot take its value */
+	const struct jl_name *ambiguous; /* a flag to which its value means two things */
+	bool is_aimed;			 /* the rule is meant for that misfit */
+	bool skips_number;
+	bool suits;	   /* some flag or statement takes its value */
+	bool takes_effect; /* and ends up with that value */
+	bool end_matters;  /* the end of its time limit changes some flag */
+	struct conflict {
+		const struct jl_flag *flag;
+		const struct jl_rule *rule;
+	} hidden, overruled;
+};
+
+/* A wildcard has matched a flag that it cannot change. */
+struct skipped_flag {
+	size_t position;
+	const struct jl_name *name;
+	bool is_sealed;
+};
+
+struct checker {
+	struct jl_check *check;
+	struct rule_notes *notes;
+	bool *is_known; /* for each rule: further statements would add nothing to its notes */
+	struct jl_array skipped;
+	struct jl_array broad_defaults; /* the positions of those that have wildcards or terms */
+	size_t unmatched;
+	bool has_names, has_statements;
+
+	/* The flag that is being matched, and the last of the rules that it takes. */
+	const struct jl_flag *flag;
+	const struct jl_rule *winner;
+	int winning_value;
+};
+
+/* The first pass: notes */
+
+/*
+ * A plain name is meant for its flag, and a wildcard with a numeral for every number that it
+ * matches. Any other wildcard skips the flags that it doesn't suit.
+ */
+static void note_misfit(struct rule_notes *notes, const struct jl_rule *rule,
+			const struct jl_name *name)
+{
+	bool is_aimed =
+		!rule->is_pattern || (name->values.is_number && jl_is_numeral(rule->spec.word));
+
+	if (rule->is_pattern && rule->spec.value != JL_VALUE_NONE) {
+		notes->skips_number = true;
+	} else if (!notes->misfit || (is_aimed && !notes->is_aimed)) {
+		notes->misfit = name;
+		notes->is_aimed = is_aimed;
+	}
+}
+
+/* Returns the value of the word that @rule spells but does not select, or JL_VALUE_NONE. */
+static int missed_word(const struct jl_rule *rule, const struct jl_values *values)
+{
+	int selected = jl_rule_value_for(rule, values);
+
+	for (int value = 0; !rule->is_pattern && values->words && value <= values->highest; value++)
+		if (selected == JL_VALUE_DEFAULT
+			    ? jl_is_same_word(rule->spec.word, values->words[value])
+			    : !strcmp(rule->spec.word, values->words[value]))
+			return value == selected ? JL_VALUE_NONE : value;
+	return JL_VALUE_NONE;
+}
+
+/* What the flag's value will be at the time @now, once the checked rules are in force. */
+static int value_at(const struct checker *checker, uint64_t now)
+{
+	const struct jl_check *check = checker->check;
+	const struct jl_flag *flag = checker->flag;
+
+	for (enum jl_priority priority = JL_PRIORITIES; priority--;) {
+		const struct jl_rule *rule =
+			priority == check->priority ? jl_rules_last(check->rules, flag, now) : NULL;
+
+		if (!rule)
+			rule = jl_rules_last(check->in_force[priority], flag, now);
+		if (jl_rule_decides(rule))
+			return jl_flag_value(flag, rule);
+	}
+	return jl_flag_own_value(flag);
+}
+
+static void note_winner(const struct checker *checker, struct rule_notes *notes)
+{
+	const struct jl_check *check = checker->check;
+	const struct jl_rule *rule = checker->winner;
+	const struct jl_flag *flag = checker->flag;
+	const struct jl_rule *higher = NULL;
+
+	if (check->wanted & JL_CHECK_ENDLESS && rule->spec.deadline != JL_NEVER)
+		notes->end_matters |=
+			value_at(checker, 0) != value_at(checker, rule->spec.deadline);
+	for (enum jl_priority priority = check->priority + 1; priority < JL_PRIORITIES; priority++)
+		if (jl_rule_decides(flag->rule[priority]))
+			higher = flag->rule[priority];
+	if (higher && jl_rule_decides(rule) && !notes->overruled.flag &&
+	    jl_flag_value(flag, higher) != checker->winning_value)
+		notes->overruled = (struct conflict){ flag, higher };
+}
+
+static void note_skipped(struct checker *checker, size_t position, const struct jl_name *name,
+			 bool is_sealed)
+{
+	struct skipped_flag skipped = { position, name, is_sealed };
+
+	if (checker->check->wanted & JL_CHECK_SKIPPED)
+		(void)jl_array_add(&checker->skipped, &skipped, sizeof(skipped));
+}
+
+/* @name is NULL for a statement. */
+static void note_match(size_t position, const struct jl_name *name, void *arg)
+{
+	struct checker *checker = arg;
+	const struct jl_rule *rule = checker->check->rules->rule[position];
+	const struct jl_flag *flag = checker->flag;
+	struct rule_notes *notes = &checker->notes[position];
+	int value = name ? jl_rule_value_for(rule, &name->values) : rule->spec.value;
+
+	if (name && missed_word(rule, &name->values) != JL_VALUE_NONE)
+		notes->ambiguous = name;
+	if (name && value == JL_VALUE_NONE) {
+		note_misfit(notes, rule, name);
+		if (!jl_rule_decides(checker->winner))
+			note_skipped(checker, position, name, false);
+		return;
+	}
+	notes->suits = true;
+	if (flag->is_sealed && jl_rule_decides(rule) && value != static_key_enabled(flag->key))
+		note_skipped(checker, position, name, true);
+	else if (value == checker->winning_value)
+		notes->takes_effect = true;
+	else if (!notes->hidden.flag)
+		notes->hidden = (struct conflict){ flag, checker->winner };
+	checker->is_known[position] = notes->takes_effect;
+}
+
+static void match_flags(struct checker *checker)
+{
+	const struct jl_check *check = checker->check;
+
+	for (size_t i = 0; i < check->flag_count; i++) {
+		const struct jl_flag *flag = checker->flag = check->flags[i];
+
+		checker->has_names |= flag->names != NULL;
+		checker->has_statements |= !flag->names;
+
+		size_t last = jl_rules_last_link(check->rules, flag, 0);
+
+		checker->winner = last ? check->rules->rule[last - 1] : NULL;
+		checker->winning_value = jl_flag_value(flag, checker->winner);
+		if (last)
+			note_winner(checker, &checker->notes[last - 1]);
+		if (flag->names)
+			jl_rules_each_match(check->rules, flag, NULL, note_match, checker);
+		else if (last)
+			jl_rules_each_match(check->rules, flag, checker->is_known, note_match,
+					    checker);
+	}
+}
+
+/* The second pass: words */
+
+/* Returns the new diagnostic, or NULL if its kind is not wanted or there is no memory. */
+__attribute__((format(printf, 4, 5))) static struct jl_diagnostic *
+diagnose(struct jl_check *check, unsigned kind, const struct jl_rule *rule, const char *format, ...)
+{
+	struct jl_diagnostic diagnostic = { .kind = kind, .rule = rule };
+	char message[MESSAGE_SIZE];
+	va_list args;
+
+	if (!(check->wanted & kind))
+		return NULL;
+	va_start(args, format);
+	(void)vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	diagnostic.message = jl_array_string(&check->diagnostics, message);
+	return jl_array_add(&check->diagnostics, &diagnostic, sizeof(diagnostic));
+}
+
+struct phrase {
+	char text[JL_RULE_TEXT_SIZE];
+};
+
+static struct phrase quote_rule(const struct jl_rule *rule)
+{
+	struct phrase phrase;
+
+	(void)jl_rule_format(rule, phrase.text);
+	return phrase;
+}
+
+/* "0 to 9" or "none, lz4 or zstd", cut short if need be. */
+static struct phrase list_values(const struct jl_values *values)
+{
+	struct phrase list = { "on or off" };
+	size_t used = 0;
+
+	if (values->is_number && !values->words)
+		(void)snprintf(list.text, sizeof(list.text), "%d to %d", values->lowest,
+			       values->highest);
+	for (int i = 0; values->words && i <= values->highest && used < sizeof(list.text); i++) {
+		const char *joint = i == values->highest ? " or " : ", ";
+
+		used += (size_t)snprintf(list.text + used, sizeof(list.text) - used, "%s%s",
+					 i ? joint : "", values->words[i]);
+	}
+	return list;
+}
+
+static struct phrase name_flag(const struct jl_flag *flag)
+{
+	struct phrase name;
+
+	if (flag->names)
+		(void)snprintf(name.text, sizeof(name.text), "%s", flag->names->text);
+	else
+		(void)snprintf(name.text, sizeof(name.text), "%s:%d",
+			       jl_last_part(jl_record_of(flag)->file), jl_record_of(flag)->line);
+	return name;
+}
+
+/* Levenshtein's, one row at a time. Gives up, and returns @limit, once it can't be less. */
+static size_t edit_distance(const char *typed, const char *name, size_t limit)
+{
+	size_t length = strlen(name);
+	uint16_t row[JL_NAME_MAX + 1];
+
+	for (size_t i = 0; i <= length; i++)
+		row[i] = (uint16_t)i;
+	for (; *typed; typed++) {
+		size_t diagonal = row[0]++, least = row[0];
+
+		for (size_t i = 1; i <= length; i++) {
+			size_t replaced = diagonal + (*typed != name[i - 1]);
+			size_t shifted = (size_t)JL_MIN(row[i], row[i - 1]) + 1;
+
+			diagonal = row[i];
+			row[i] = (uint16_t)JL_MIN(replaced, shifted);
+			least = JL_MIN(least, row[i]);
+		}
+		if (least >= limit)
+			return limit;
+	}
+	return row[length];
+}
+
+static const char *nearest_name(const struct jl_check *check, const char *typed)
+{
+	const char *nearest = "";
+	size_t fewest = SIZE_MAX;
+
+	for (size_t i = 0; i < check->flag_count; i++) {
+		for (const struct jl_name *name = check->flags[i]->names; name; name = name->next) {
+			size_t edits = edit_distance(typed, name->folded, fewest);
+
+			nearest = edits < fewest ? name->text : nearest;
+			fewest = JL_MIN(edits, fewest);
+		}
+	}
+	return nearest;
+}
+
+/* A rule for a flag that is not loaded does no harm once a later "default" has withdrawn it. */
+static bool is_withdrawn(const struct checker *checker, size_t position)
+{
+	const struct jl_rules *rules = checker->check->rules;
+	const struct jl_rule *rule = rules->rule[position];
+	const size_t *defaults = checker->broad_defaults.items;
+
+	for (size_t i = 0; i < checker->broad_defaults.count; i++)
+		if (defaults[i] > position && jl_rule_withdraws(rules->rule[defaults[i]], rule))
+			return true;
+	return !jl_rule_decides(rule) || !jl_rule_decides(jl_rules_find(rules, rule->glob));
+}
+
+static void diagnose_unmatched(struct checker *checker, const struct jl_rule *rule,
+			       const struct rule_notes *notes)
+{
+	struct jl_check *check = checker->check;
+	bool looks_closer = checker->unmatched++ < MOST_SUGGESTIONS;
+	char flaw[JL_TERMS_MESSAGE_SIZE];
+	struct jl_terms terms;
+
+	if (rule->terms && checker->has_statements && looks_closer) {
+		diagnose(check, JL_CHECK_UNMATCHED, rule, "%s",
+			 jl_terms_explain(rule->terms, check->flags, check->flag_count, flaw));
+	} else if (rule->terms) {
+		diagnose(check, JL_CHECK_UNMATCHED, rule,
+			 "no flag matches \"%s\", nor does a statement", rule->written);
+	} else if (rule->has_bad_terms && !jl_terms_parse(&terms, rule->written, flaw)) {
+		diagnose(check, JL_CHECK_UNMATCHED, rule,
+			 "no flag matches \"%.200s\", and as terms: %s", rule->written, flaw);
+	} else if (notes->skips_number) {
+		diagnose(check, JL_CHECK_UNMATCHED, rule,
+			 "\"%s\" matches only numbers, which a wildcard with %s does not change "
+			 "(for the number, write +%d)",
+			 rule->written, rule->spec.word, rule->spec.value);
+	} else {
+		struct jl_diagnostic *diagnostic = diagnose(
+			check, JL_CHECK_UNMATCHED, rule, "no flag matches \"%s\"", rule->written);
+
+		if (diagnostic && looks_closer)
+			diagnostic->suggestion = jl_array_string(&check->diagnostics,
+								 nearest_name(check, rule->glob));
+	}
+}
+
+/*
+ * A flag may be named "line speed", so a rule that cannot be read as terms is still valid. It is an
+ * error only where release 0.1 would not have kept it: from the socket, and from a call in a
+ * program that has statements.
+ */
+static bool refuses_bad_terms(const struct checker *checker, const struct jl_rule *rule)
+{
+	return rule->spec.source == JUMP_LABEL_SOURCE_SOCKET ||
+	       (rule->spec.source == JUMP_LABEL_SOURCE_CALL && checker->has_statements);
+}
+
+/* Returns false if the rule has no error. */
+static bool diagnose_error(struct checker *checker, const struct jl_rule *rule,
+			   const struct rule_notes *notes)
+{
+	struct jl_check *check = checker->check;
+	unsigned kind = notes->is_aimed ? JL_CHECK_BAD_VALUE : JL_CHECK_UNSUITED;
+	const struct jl_name *misfit = notes->misfit;
+	char flaw[JL_TERMS_MESSAGE_SIZE];
+	struct jl_terms terms;
+
+	if (notes->suits && !notes->is_aimed)
+		return false;
+	if (misfit && misfit->values.is_number)
+		diagnose(check, kind, rule, "\"%s\" is not a value of \"%s\", which takes %s",
+			 rule->spec.word, misfit->folded, list_values(&misfit->values).text);
+	else if (misfit)
+		diagnose(check, kind, rule, NOT_A_SWITCH, rule->spec.word);
+	else if (rule->terms && rule->spec.value == JL_VALUE_NONE)
+		diagnose(check, JL_CHECK_BAD_TERMS, rule, NOT_A_SWITCH, rule->spec.word);
+	else if (rule->has_bad_terms && refuses_bad_terms(checker, rule) &&
+		 !jl_terms_parse(&terms, rule->written, flaw))
+		diagnose(check, JL_CHECK_BAD_TERMS, rule, "%s", flaw);
+	else
+		return false;
+	return true;
+}
+
+static void diagnose_ambiguous(struct jl_check *check, const struct jl_rule *rule,
+			       const struct jl_name *name)
+{
+	int word = missed_word(rule, &name->values);
+
+	if (jl_rule_decides(rule))
+		diagnose(check, JL_CHECK_AMBIGUOUS, rule,
+			 "\"%s\" is ambiguous: it spells two words of \"%s\"; write %d or %d",
+			 rule->spec.word, name->text, jl_rule_value_for(rule, &name->values), word);
+	else
+		diagnose(
+			check, JL_CHECK_AMBIGUOUS, rule,
+			"\"%s\" is ambiguous: it is a word of \"%s\", and it also withdraws rules; "
+			"for the word write %s=%d, and to withdraw write [%c]%s=default",
+			rule->spec.word, name->text, name->text, word, name->text[0],
+			name->text + 1);
+}
+
+static void diagnose_conflict(struct jl_check *check, unsigned kind, const struct jl_rule *rule,
+			      struct conflict conflict)
+{
+	struct jl_diagnostic *diagnostic = diagnose(
+		check, kind, rule, "\"%s\" has no effect: the %s rule \"%s\" decides for \"%s\"",
+		quote_rule(rule).text, kind == JL_CHECK_HIDDEN ? "later" : "operator's",
+		quote_rule(conflict.rule).text, name_flag(conflict.flag).text);
+
+	if (diagnostic)
+		diagnostic->other = conflict.rule;
+}
+
+static void diagnose_rule(struct checker *checker, size_t position)
+{
+	struct jl_check *check = checker->check;
+	const struct jl_rule *rule = check->rules->rule[position];
+	const struct rule_notes *notes = &checker->notes[position];
+
+	if (notes->ambiguous)
+		diagnose_ambiguous(check, rule, notes->ambiguous);
+	if (!notes->suits && check->ignores_withdrawn && is_withdrawn(checker, position))
+		return;
+	if (diagnose_error(checker, rule, notes))
+		return;
+	if (!notes->suits && check->wanted & JL_CHECK_UNMATCHED)
+		diagnose_unmatched(checker, rule, notes);
+	if (!notes->takes_effect && notes->hidden.flag)
+		diagnose_conflict(check, JL_CHECK_HIDDEN, rule, notes->hidden);
+	if (notes->overruled.flag)
+		diagnose_conflict(check, JL_CHECK_OVERRULED, rule, notes->overruled);
+	if (notes->takes_effect && rule->spec.deadline != JL_NEVER && !notes->end_matters)
+		diagnose(check, JL_CHECK_ENDLESS, rule,
+			 "the end of \"%s\" will change nothing: what it covers has the same value",
+			 quote_rule(rule).text);
+}
+
+static void diagnose_skipped(const struct checker *checker, const struct skipped_flag *skipped)
+{
+	const struct jl_rule *rule = checker->check->rules->rule[skipped->position];
+	const char *effect =
+		checker->notes[skipped->position].takes_effect ? "skips a flag" : "has no effect";
+
+	if (skipped->is_sealed)
+		diagnose(checker->check, JL_CHECK_SKIPPED, rule, "\"%s\" %s: \"%s\" is sealed",
+			 quote_rule(rule).text, effect, skipped->name->text);
+	else
+		diagnose(checker->check, JL_CHECK_SKIPPED, rule,
+			 "\"%s\" %s: \"%s\" takes %s, and needs a rule of its own",
+			 quote_rule(rule).text, effect, skipped->name->text,
+			 list_values(&skipped->name->values).text);
+}
+
+int jl_check_rules(struct jl_check *check)
+{
+	size_t count = check->rules->count;
+	struct checker checker = {
+		.check = check,
+		.notes = calloc(count + 1, sizeof(*checker.notes)),
+		.is_known = calloc(count + 1, sizeof(*checker.is_known)),
+	};
+	bool has_memory = checker.notes && checker.is_known;
+
+	for (size_t i = 0; check->ignores_withdrawn && i < count; i++)
+		if (!jl_rule_decides(check->rules->rule[i]) &&
+		    jl_rule_is_broad(check->rules->rule[i]))
+			(void)jl_array_add(&checker.broad_defaults, &i, sizeof(i));
+	if (has_memory && count)
+		match_flags(&checker);
+	for (size_t i = 0; has_memory && i < count; i++)
+		diagnose_rule(&checker, i);
+	for (size_t i = 0; i < checker.skipped.count; i++)
+		diagnose_skipped(&checker, (struct skipped_flag *)checker.skipped.items + i);
+	has_memory &= !checker.skipped.out_of_memory && !checker.broad_defaults.out_of_memory &&
+		      !check->diagnostics.out_of_memory;
+	jl_array_free(&checker.skipped);
+	jl_array_free(&checker.broad_defaults);
+	free(checker.is_known);
+	free(checker.notes);
+	if (!has_memory)
+		jl_array_free(&check->diagnostics);
+	return has_memory ? 0 : -ENOMEM;
+}
+
+char *jl_diagnostic_text(const struct jl_diagnostic *diagnostic, char text[JL_LINE_MAX])
+{
+	const char *name = diagnostic->suggestion;
+
+	if (name && *name)
+		(void)snprintf(text, JL_LINE_MAX, "%s; did you mean \"%s\"?", diagnostic->message,
+			       name);
+	else
+		(void)snprintf(text, JL_LINE_MAX, "%s%s", diagnostic->message,
+			       name ? ": the program has none" : "");
+	return text;
+}
+
+int jl_check_glob(struct jl_flag *const *flags, size_t count, const char *glob,
+		  char message[JL_LINE_MAX])
+{
+	if (strlen(glob) > JL_GLOB_MAX) {
+		(void)snprintf(message, JL_LINE_MAX, "the glob is longer than %d bytes",
+			       JL_GLOB_MAX);
+		return -EINVAL;
+	}
+
+	/* "default" is the one value that suits every flag. */
+	struct jl_rule_spec spec = { "default", JL_VALUE_DEFAULT, .deadline = JL_NEVER };
+	struct jl_rules *rules = jl_rules_create();
+	struct jl_check check = { rules, flags, count, .wanted = JL_CHECK_UNMATCHED };
+	int err = 0;
+
+	if (!rules || jl_rules_add_new(rules, glob, &spec) || jl_rules_finish(rules) ||
+	    jl_check_rules(&check)) {
+		(void)snprintf(message, JL_LINE_MAX, "no memory to look for the flag; try again");
+		err = -ENOMEM;
+	} else if (check.diagnostics.count) {
+		(void)jl_diagnostic_text(check.diagnostics.items, message);
+		err = -ENOENT;
+	}
+	jl_array_free(&check.diagnostics);
+	jl_rules_put(rules);
+	return err;
+}
