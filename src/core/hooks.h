@@ -15,11 +15,11 @@ struct jl_txn;
 
 /* Hooks run in this order. Only before_fork runs backwards, so that it takes outer locks first. */
 enum jl_hook_order {
+	JL_HOOKS_FLAGS,
 	JL_HOOKS_LOOP,
 	JL_HOOKS_DEFERRED,
 	JL_HOOKS_HISTORY,
 	JL_HOOKS_STACKS,
-	JL_HOOKS_FLAGS,
 	JL_HOOKS_EXPIRY,
 	JL_HOOKS_FOLLOWERS,
 	JL_HOOKS_CALLBACKS,

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A commit queues each flag that it flips, unless the flag is in the queue already. The links are
- * in the flags, so this takes no memory. The callback runs later, with no lock held.
+ * Runs the program's callbacks for the flags that have changed.
+ *
+ * A commit queues each name of a flag that it flips, unless that is in the queue already. The links
+ * are in the names, so this takes no memory. The callback runs later, with no lock held.
  *
  * Calls never overlap, because only the thread that has the turn makes them. The last call for a
  * flag gives its present state: the state is read when the flag leaves the queue, and any later
@@ -15,12 +17,7 @@
  * calls that were queued when it got the turn, and after those it hands over to any waiter. A wait
  * is short, because the callback under way may be slow, or may want a lock that the waiter holds.
  */
-#include "flags/notify.h"
-
-#include <jumplabel/flag.h>
-
-#include "core/core.h"
-#include "flags/history.h"
+#include "flags/flags.h"
 
 enum {
 	LONGEST_WAIT_NS = 50000000
@@ -32,8 +29,8 @@ static struct callbacks {
 	jump_label_value_fn on_value;
 	void *change_arg, *value_arg;
 } callbacks;
-static struct jl_named_key *queue, **end_of_queue = &queue;
-static size_t queued;
+static struct jl_name *callback_queue, **end_of_queue = &callback_queue;
+static size_t queued_count;
 static bool was_ever_set;
 
 /* Its mutex is taken after the key lock. */
@@ -45,43 +42,41 @@ static struct {
 	unsigned waiters;
 } turn = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 
-static void enqueue(struct jl_named_key *flag)
+static void enqueue_name(struct jl_name *name)
 {
-	if (flag->link_to_it)
+	if (name->queue_link)
 		return;
-	flag->last_reported = flag->target.key->enabled;
-	flag->link_to_it = end_of_queue;
-	flag->next_queued = NULL;
-	*end_of_queue = flag;
-	end_of_queue = &flag->next_queued;
-	queued++;
+	name->last_reported = name->key->enabled;
+	name->queue_link = end_of_queue;
+	name->next_queued = NULL;
+	*end_of_queue = name;
+	end_of_queue = &name->next_queued;
+	queued_count++;
 }
 
-void jl_notify_forget(struct jl_named_key *flag)
+void jl_callbacks_forget(struct jl_name *name)
 {
-	if (!flag->link_to_it)
+	if (!name->queue_link)
 		return;
-	*flag->link_to_it = flag->next_queued;
-	if (flag->next_queued)
-		flag->next_queued->link_to_it = flag->link_to_it;
+	*name->queue_link = name->next_queued;
+	if (name->next_queued)
+		name->next_queued->queue_link = name->queue_link;
 	else
-		end_of_queue = flag->link_to_it;
-	flag->link_to_it = NULL;
-	queued--;
+		end_of_queue = name->queue_link;
+	name->queue_link = NULL;
+	queued_count--;
 }
 
 static void queue_flips(struct jl_txn *txn)
 {
 	jl_for_each_staged(key, callbacks.on_change || callbacks.on_value ? txn->staged : NULL) {
-		struct jl_named_key *first =
-			jl_key_next_value(key) != key->enabled ? jl_names_find(key) : NULL;
+		const struct jl_name *first = jl_name_of_key(key);
 
-		for (struct jl_named_key *flag = first; flag;) {
-			enqueue(flag);
-			jl_report_follow_up(txn->report, JL_HOOKS_CALLBACKS);
-			flag = jl_flag_of(flag->target.next_alias);
-			flag = flag == first ? NULL : flag;
-		}
+		if (!first || jl_key_next_value(key) == key->enabled)
+			continue;
+		for (struct jl_name *name = first->flag->names; name; name = name->next)
+			enqueue_name(name);
+		jl_report_follow_up(txn->report, JL_HOOKS_CALLBACKS);
 	}
 }
 
@@ -119,7 +114,7 @@ static bool release_turn(void)
 {
 	pthread_mutex_lock(&turn.mutex);
 
-	bool can_release = !queue || turn.waiters;
+	bool can_release = !callback_queue || turn.waiters;
 
 	if (can_release) {
 		turn.is_taken = false;
@@ -129,34 +124,34 @@ static bool release_turn(void)
 	return can_release;
 }
 
-static void run_callback(struct jl_named_key *flag)
+static void run_callback(struct jl_name *name)
 {
 	struct callbacks due = callbacks;
-	int value = flag->target.key->enabled;
-	char name[JL_NAME_MAX + 1];
+	int value = name->key->enabled;
+	char text[JL_NAME_MAX + 1];
 
-	jl_notify_forget(flag);
-	if (value == flag->last_reported)
+	jl_callbacks_forget(name);
+	if (value == name->last_reported)
 		return;
-	memcpy(name, flag->name, strlen(flag->name) + 1);
+	memcpy(text, name->text, sizeof(text));
 	jl_unlock(&jl_key_lock);
 	if (due.on_change)
-		due.on_change(name, value, due.change_arg);
+		due.on_change(text, value, due.change_arg);
 	if (due.on_value)
-		due.on_value(name, value, due.value_arg);
+		due.on_value(text, value, due.value_arg);
 	jl_lock(&jl_key_lock);
 }
 
-static void run_callbacks(struct jl_report *report)
+static void run_queued_callbacks(struct jl_report *report)
 {
 	(void)report;
 	if (!take_turn())
 		return;
 	jl_lock(&jl_key_lock);
-	for (size_t owed = queued; owed && queue; owed--)
-		run_callback(queue);
+	for (size_t owed = queued_count; owed && callback_queue; owed--)
+		run_callback(callback_queue);
 	while (!release_turn())
-		run_callback(queue);
+		run_callback(callback_queue);
 	jl_unlock(&jl_key_lock);
 }
 
@@ -170,8 +165,8 @@ static void init_condition(void)
 	pthread_condattr_destroy(&attributes);
 }
 
-/* What the threads that stayed behind owed is made up for at the child's next change of a flag. */
-static void drop_claims_in_child(void)
+/* Callbacks that were pending at the fork stay queued, and run at the child's next flag change. */
+static void reset_turn_in_child(void)
 {
 	pthread_mutex_init(&turn.mutex, NULL);
 	init_condition();
@@ -179,8 +174,8 @@ static void drop_claims_in_child(void)
 	turn.waiters = 0;
 }
 
-JL_DEFINE_HOOKS(.order = JL_HOOKS_CALLBACKS, .after_patch = queue_flips, .follow_up = run_callbacks,
-		.after_fork_in_child = drop_claims_in_child);
+JL_DEFINE_HOOKS(.order = JL_HOOKS_CALLBACKS, .after_patch = queue_flips,
+		.follow_up = run_queued_callbacks, .after_fork_in_child = reset_turn_in_child);
 
 /* A callback that has no other beside it hears only of later changes. */
 static int prepare_to_set(struct jl_txn *txn, bool for_values)
@@ -192,8 +187,8 @@ static int prepare_to_set(struct jl_txn *txn, bool for_values)
 	if (!was_ever_set)
 		init_condition();
 	was_ever_set = true;
-	while (queue && (for_values ? !callbacks.on_change : !callbacks.on_value))
-		jl_notify_forget(queue);
+	while (callback_queue && (for_values ? !callbacks.on_change : !callbacks.on_value))
+		jl_callbacks_forget(callback_queue);
 	return 0;
 }
 

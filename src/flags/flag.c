@@ -54,7 +54,8 @@ int jl_flag_value(const struct jl_flag *flag, const struct jl_rule *rule)
 		return rule ? rule->spec.value : JL_VALUE_DEFAULT;
 	for (const struct jl_name *name = flag->names; name && value == JL_VALUE_NONE;
 	     name = name->next)
-		if (!flag->names->next || jl_rule_matches(rule, name->folded))
+		if (!name->values.is_number || !flag->names->next ||
+		    jl_rule_matches(rule, name->folded))
 			value = jl_rule_value_for(rule, &name->values);
 	return value;
 }
@@ -224,7 +225,12 @@ static struct jump_label_statement *find_original(struct jump_label_statement *s
 	return NULL;
 }
 
-size_t jl_merge_duplicates(struct jump_label_statement *statements, size_t count)
+/*
+ * Headers and templates give one statement several records. This takes an element for each record,
+ * sorts them by file and line, and leaves one for each statement, with its counts of copies.
+ * Returns how many are left.
+ */
+static size_t merge_duplicates(struct jump_label_statement *statements, size_t count)
 {
 	size_t kept = 0;
 
@@ -288,6 +294,6 @@ int jl_select_statements(struct jl_flag *const *flags, size_t count, const char 
 		(void)jl_terms_explain(&terms, flags, count, message);
 		return -ENOENT;
 	}
-	found->count = jl_merge_duplicates(found->items, found->count);
+	found->count = merge_duplicates(found->items, found->count);
 	return 0;
 }

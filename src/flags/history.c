@@ -6,20 +6,16 @@
  * the two share the records, but each has a queue of its own. The operator's events give way only
  * to each other, once they have their share. The program's have the rest.
  */
-#include "flags/history.h"
-
 #include <errno.h>
 #include <stdlib.h>
 
-#include "core/core.h"
-#include "flags/stack.h"
-#include "flags/thread_id.h"
+#include "flags/flags.h"
 
 enum {
 	OPERATORS_SHARE = 160
 };
 
-struct record {
+struct history_record {
 	struct jump_label_event event; /* without its pointers */
 	char name[JL_NAME_MAX + 1];
 	char file[256];
@@ -31,15 +27,15 @@ struct record {
 };
 
 /* Apart, so that a program without stacks never touches their pages. */
-static struct record records[JUMP_LABEL_HISTORY_SIZE];
-static struct jl_stack stacks[JUMP_LABEL_HISTORY_SIZE];
-static uint64_t latest;
+static struct history_record history_records[JUMP_LABEL_HISTORY_SIZE];
+static struct jl_stack history_stacks[JUMP_LABEL_HISTORY_SIZE];
+static uint64_t latest_sequence;
 
 /* Indexes of records, oldest first. */
-static struct queue {
+static struct event_queue {
 	uint16_t slot[JUMP_LABEL_HISTORY_SIZE];
 	size_t first, count;
-} programs, operators;
+} program_events, operator_events;
 
 void jl_copy_end(char *copy, size_t size, const char *string)
 {
@@ -50,12 +46,23 @@ void jl_copy_end(char *copy, size_t size, const char *string)
 	copy[taken] = '\0';
 }
 
-static uint16_t *nth_slot(struct queue *queue, size_t n)
+/*
+ * gettid without the system call: Linux makes a thread's clock of its id, inverted, and 3 bits.
+ * Like all of pthreads, it is out of date in a child that was made by a bare system call.
+ */
+static pid_t own_thread_id(void)
+{
+	clockid_t clock;
+
+	return pthread_getcpuclockid(pthread_self(), &clock) ? 0 : ~clock >> 3;
+}
+
+static uint16_t *nth_slot(struct event_queue *queue, size_t n)
 {
 	return &queue->slot[(queue->first + n) % JUMP_LABEL_HISTORY_SIZE];
 }
 
-static size_t take_oldest(struct queue *queue)
+static size_t take_oldest(struct event_queue *queue)
 {
 	size_t slot = *nth_slot(queue, 0);
 
@@ -64,16 +71,16 @@ static size_t take_oldest(struct queue *queue)
 	return slot;
 }
 
-static struct record *next_record(struct queue *queue)
+static struct history_record *next_record(struct event_queue *queue)
 {
-	size_t slot = programs.count + operators.count;
+	size_t slot = program_events.count + operator_events.count;
 
-	if (queue == &operators && operators.count == OPERATORS_SHARE)
-		slot = take_oldest(&operators);
+	if (queue == &operator_events && operator_events.count == OPERATORS_SHARE)
+		slot = take_oldest(&operator_events);
 	else if (slot == JUMP_LABEL_HISTORY_SIZE)
-		slot = take_oldest(&programs);
+		slot = take_oldest(&program_events);
 	*nth_slot(queue, queue->count++) = (uint16_t)slot;
-	return &records[slot];
+	return &history_records[slot];
 }
 
 static const void *awaited_caller(const struct jl_report *report)
@@ -82,8 +89,8 @@ static const void *awaited_caller(const struct jl_report *report)
 
 	jl_lock(&jl_key_lock);
 	for (size_t i = 0; !caller && i < JUMP_LABEL_HISTORY_SIZE; i++)
-		if (records[i].awaited == report)
-			caller = records[i].caller;
+		if (history_records[i].awaited == report)
+			caller = history_records[i].caller;
 	jl_unlock(&jl_key_lock);
 	return caller;
 }
@@ -96,26 +103,26 @@ static void add_stack(struct jl_report *report)
 	jl_stack_take(report, awaited_caller(report), &stack);
 	jl_lock(&jl_key_lock);
 	for (size_t i = 0; i < JUMP_LABEL_HISTORY_SIZE; i++) {
-		if (records[i].awaited != report)
+		if (history_records[i].awaited != report)
 			continue;
-		stacks[i] = stack;
-		records[i].event.depth = stack.depth;
-		records[i].awaited = NULL;
+		history_stacks[i] = stack;
+		history_records[i].event.depth = stack.depth;
+		history_records[i].awaited = NULL;
 	}
 	jl_unlock(&jl_key_lock);
 }
 
-static struct record *add_record(struct jl_txn *txn, struct queue *queue)
+static struct history_record *add_record(struct jl_txn *txn, struct event_queue *queue)
 {
-	struct record *record = next_record(queue);
+	struct history_record *record = next_record(queue);
 
 	record->event = (struct jump_label_event){
-		.sequence = ++latest,
+		.sequence = ++latest_sequence,
 		.time_ns = jl_clock_ns(CLOCK_REALTIME),
 		.syncs = txn->cost.syncs,
 		.duration_ns = txn->cost.nanoseconds,
 		.source = txn->origin.source,
-		.thread = jl_thread_id(),
+		.thread = own_thread_id(),
 		.peer_pid = txn->origin.peer_pid,
 		.peer_uid = txn->origin.peer_uid,
 		.cause = JUMP_LABEL_CAUSE_COUNT,
@@ -130,7 +137,7 @@ static struct record *add_record(struct jl_txn *txn, struct queue *queue)
 	return record;
 }
 
-static void set_values(struct record *record, int old_value, int value)
+static void set_values(struct history_record *record, int old_value, int value)
 {
 	record->event.was_enabled = old_value;
 	record->event.enabled = value;
@@ -138,7 +145,7 @@ static void set_values(struct record *record, int old_value, int value)
 	record->event.value = value;
 }
 
-static void describe_key(struct record *record, const struct static_key *key, int old_value)
+static void describe_key(struct history_record *record, const struct static_key *key, int old_value)
 {
 	record->event.key = (uintptr_t)key;
 	record->event.sites = jl_registry_sites_of(key);
@@ -151,7 +158,7 @@ static void describe_key(struct record *record, const struct static_key *key, in
 static bool is_operators(const struct jl_txn *txn, const struct jl_rule_event *event)
 {
 	enum jump_label_source source = txn->origin.source == JUMP_LABEL_SOURCE_TIMER
-						? event->rule_source
+						? event->rule->spec.source
 						: txn->origin.source;
 
 	return source == JUMP_LABEL_SOURCE_ENVIRONMENT || source == JUMP_LABEL_SOURCE_FILE ||
@@ -160,18 +167,20 @@ static bool is_operators(const struct jl_txn *txn, const struct jl_rule_event *e
 
 void jl_history_add(struct jl_txn *txn, const struct jl_rule_event *event)
 {
-	struct record *record = add_record(txn, is_operators(txn, event) ? &operators : &programs);
+	struct history_record *record =
+		add_record(txn, is_operators(txn, event) ? &operator_events : &program_events);
+	char text[JL_RULE_TEXT_SIZE];
 
 	if (event->key) {
 		describe_key(record, event->key, event->old_value);
 	} else {
-		record->event.sites = event->statements.sites;
-		set_values(record, event->old_value, event->statements.enabled);
-		jl_copy_end(record->name, sizeof(record->name), event->statements.terms);
+		record->event.sites = event->sites;
+		set_values(record, event->old_value, event->value);
+		jl_copy_end(record->name, sizeof(record->name), event->rule->written);
 	}
 	record->event.cause = event->cause;
 	record->event.keys = event->keys;
-	jl_copy_end(record->rule, sizeof(record->rule), event->rule);
+	jl_copy_end(record->rule, sizeof(record->rule), jl_rule_format(event->rule, text));
 }
 
 /* A change of the count alone, or of how the sites rest, is no event. It allocates nothing. */
@@ -180,43 +189,43 @@ static void record_change(struct jl_txn *txn)
 	jl_for_each_staged(key, txn->staged)
 		if (jl_key_next_value(key) != key->enabled &&
 		    !((key->flags | jl_key_next_flags(key)) & JL_KEY_OVERRIDDEN))
-			describe_key(add_record(txn, &programs), key, key->enabled);
+			describe_key(add_record(txn, &program_events), key, key->enabled);
 }
 
-static void touch(void)
+static void touch_history(void)
 {
-	jl_touch(records, sizeof(records));
-	jl_touch(&programs, sizeof(programs));
-	jl_touch(&operators, sizeof(operators));
-	jl_touch(&latest, sizeof(latest));
+	jl_touch(history_records, sizeof(history_records));
+	jl_touch(&program_events, sizeof(program_events));
+	jl_touch(&operator_events, sizeof(operator_events));
+	jl_touch(&latest_sequence, sizeof(latest_sequence));
 }
 
-JL_DEFINE_HOOKS(.order = JL_HOOKS_HISTORY, .touch = touch, .after_patch = record_change,
+JL_DEFINE_HOOKS(.order = JL_HOOKS_HISTORY, .touch = touch_history, .after_patch = record_change,
 		.follow_up = add_stack);
 
-static void copy_event(struct jl_array *snapshot, size_t slot)
+static void copy_event(struct jl_array *events, size_t slot)
 {
-	const struct record *record = &records[slot];
-	struct jump_label_event *event = jl_array_add(snapshot, &record->event, sizeof(*event));
+	const struct history_record *record = &history_records[slot];
+	struct jump_label_event *event = jl_array_add(events, &record->event, sizeof(*event));
 	size_t size = record->event.depth * sizeof(*event->frames);
 
 	if (!event)
 		return;
-	event->name = jl_array_string(snapshot, record->name[0] ? record->name : NULL);
-	event->file = jl_array_string(snapshot, record->file[0] ? record->file : NULL);
-	event->rule = jl_array_string(snapshot, record->rule[0] ? record->rule : NULL);
-	event->frames = size ? jl_array_keep(snapshot, stacks[slot].frames, size) : NULL;
+	event->name = jl_array_string(events, record->name[0] ? record->name : NULL);
+	event->file = jl_array_string(events, record->file[0] ? record->file : NULL);
+	event->rule = jl_array_string(events, record->rule[0] ? record->rule : NULL);
+	event->frames = size ? jl_array_keep(events, history_stacks[slot].frames, size) : NULL;
 }
 
-static int copy_events(struct jl_report *report, struct jl_array *snapshot)
+static JL_OWN_FRAME int copy_events(struct jl_array *events)
 {
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, report);
-	size_t kept = err ? 0 : programs.count + operators.count;
+	int err = jl_txn_enter(&txn, NULL);
+	size_t kept = err ? 0 : program_events.count + operator_events.count;
 
 	for (size_t slot = 0; slot < kept; slot++)
-		copy_event(snapshot, slot);
-	if (snapshot->out_of_memory)
+		copy_event(events, slot);
+	if (events->out_of_memory)
 		err = jl_fail(txn.report, ENOMEM, "no memory for the list; try again");
 	return jl_txn_end(&txn, err);
 }
@@ -228,27 +237,21 @@ static int by_sequence(const void *left, const void *right)
 	return JL_ORDER(a->sequence, b->sequence);
 }
 
-int jl_history_for_each(struct jl_report *report,
-			int (*visit)(const struct jump_label_event *event, void *arg), void *arg)
-{
-	struct jl_array snapshot = { 0 };
-	int result = copy_events(report, &snapshot);
-
-	if (!result && snapshot.count)
-		jl_sort(snapshot.items, snapshot.count, sizeof(struct jump_label_event),
-			by_sequence);
-	for (size_t i = 0; !result && i < snapshot.count; i++)
-		result = visit((const struct jump_label_event *)snapshot.items + i, arg);
-	jl_array_free(&snapshot);
-	return result;
-}
-
 int jump_label_for_each_event(int (*visit)(const struct jump_label_event *event, void *arg),
 			      void *arg)
 {
+	struct jl_array events = { 0 };
+
 	if (!visit)
 		return jl_refuse(EINVAL, "the function to call for each item is NULL");
-	return jl_history_for_each(NULL, visit, arg);
+
+	int result = copy_events(&events);
+
+	jl_sort(events.items, events.count, sizeof(struct jump_label_event), by_sequence);
+	for (size_t i = 0; !result && i < events.count; i++)
+		result = visit((const struct jump_label_event *)events.items + i, arg);
+	jl_array_free(&events);
+	return result;
 }
 
 const char *jump_label_cause_name(enum jump_label_cause cause)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What draws the flags out of the archive, for a program that names a key and makes no call. */
 #include "core/core.h"
-#include "flags/sources.h"
+#include "flags/flags.h"
 
 /* Each flag of format 2 holds the address of this. */
 void jump_label_module_has_flags(void)

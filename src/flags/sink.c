@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /* Where the messages of statements go. None of it takes the key lock, or starts the library. */
-#include "flags/sink.h"
+#include "flags/flags.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdatomic.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/core.h"
-#include "flags/record.h"
 #include "flags/rules.h"
 
 static _Atomic(jump_label_debug_fn) own_sink;
@@ -73,11 +72,11 @@ static void write_line(struct line *line)
 	funlockfile(stderr);
 }
 
-void jl_sink_print(const struct jump_label_statement_record *record, const char *format,
-		   va_list args)
+__attribute__((format(printf, 2, 0))) static void
+print_statement(const struct jump_label_statement_record *record, const char *format, va_list args)
 {
 	jump_label_debug_fn sink = atomic_load(&own_sink);
-	struct jump_label_statement statement = jl_describe_record(record, NULL);
+	struct jump_label_statement statement = jl_describe_statement(record, NULL);
 	int caller_errno = errno, cancel_state;
 	struct line line;
 
@@ -99,4 +98,15 @@ void jl_sink_print(const struct jump_label_statement_record *record, const char 
 		free(line.text);
 	pthread_setcancelstate(cancel_state, NULL);
 	errno = caller_errno;
+}
+
+void jump_label_debug_print(const struct jump_label_statement_record *record, const char *format,
+			    ...)
+{
+	va_list args;
+
+	jl_flags_link();
+	va_start(args, format);
+	print_statement(record, format, args);
+	va_end(args);
 }

@@ -4,13 +4,12 @@
  * child would otherwise inherit the locks of libunwind and of the loader from a thread that it
  * doesn't have. The lock takes turns, so threads that keep changing keys can't starve a fork.
  */
-#include "flags/stack.h"
+#include "flags/flags.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 #include "core/core.h"
-#include "flags/symbol.h"
 #include "flags/unwinder.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The file is read and not mapped: an upgrade that truncated it would raise SIGBUS. */
-#include "flags/symbol.h"
+#include "flags/flags.h"
 
 #include <errno.h>
 #include <fcntl.h>

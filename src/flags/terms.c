@@ -194,75 +194,60 @@ static bool fits_module(const struct jl_term *term, const char *glob, const char
 	return fits_path(term, glob, path);
 }
 
-static bool holds(const struct jl_term *term, const char *value,
-		  const struct jump_label_statement *statement)
+static bool term_holds(const struct jl_term *term, const char *value, const struct jl_flag *flag)
 {
+	const struct jump_label_statement_record *record = jl_record_of(flag);
+
 	switch (term->kind) {
 	case JL_TERM_FUNC:
-		return fits(term, value, statement->function, 0);
+		return fits(term, value, record->function, 0);
 	case JL_TERM_LINE:
-		return statement->line >= term->first_line && statement->line <= term->last_line;
+		return record->line >= term->first_line && record->line <= term->last_line;
 	case JL_TERM_FILE:
-		return fits_path(term, value, statement->file);
+		return fits_path(term, value, record->file);
 	case JL_TERM_CLASS:
-		return fits(term, value, statement->class_name, 0);
+		return fits(term, value, record->class_name, 0);
 	case JL_TERM_MODULE:
-		return fits_module(term, value, statement->module);
+		return fits_module(term, value, flag->module->real);
 	default:
-		return strstr(statement->format, value);
+		return strstr(record->format, value);
 	}
 }
 
-size_t jl_terms_progress(const struct jl_terms *terms, const struct jump_label_statement *statement)
+/* How many of the terms hold before the first that doesn't. */
+static size_t count_holding(const struct jl_terms *terms, const struct jl_flag *statement)
 {
 	const struct jl_term *term = terms->term;
 
 	while (term < terms->term + terms->count &&
-	       holds(term, terms->values + term->value, statement))
+	       term_holds(term, terms->values + term->value, statement))
 		term++;
 	return (size_t)(term - terms->term);
 }
 
-char *jl_terms_blame(const struct jl_terms *terms, size_t progress,
-		     char message[JL_TERMS_MESSAGE_SIZE])
-{
-	const struct jl_term *first = terms->term, *failed = first + progress;
-
-	if (progress >= terms->count)
-		(void)snprintf(message, JL_TERMS_MESSAGE_SIZE, "there is no statement");
-	else if (!progress)
-		(void)snprintf(message, JL_TERMS_MESSAGE_SIZE, "no statement matches %.*s",
-			       failed->end - failed->start, terms->text + failed->start);
-	else
-		(void)snprintf(message, JL_TERMS_MESSAGE_SIZE,
-			       "no statement matches %.*s, among those that match %.*s",
-			       failed->end - failed->start, terms->text + failed->start,
-			       failed[-1].end - first->start, terms->text + first->start);
-	return message;
-}
-
-static size_t progress_on(const struct jl_terms *terms, const struct jl_flag *flag)
-{
-	struct jump_label_statement statement =
-		jl_describe_statement(jl_record_of(flag), flag->module->real);
-
-	return jl_terms_progress(terms, &statement);
-}
-
 bool jl_terms_match(const struct jl_terms *terms, const struct jl_flag *statement)
 {
-	return progress_on(terms, statement) == terms->count;
+	return count_holding(terms, statement) == terms->count;
 }
 
 char *jl_terms_explain(const struct jl_terms *terms, struct jl_flag *const *flags, size_t count,
 		       char message[JL_TERMS_MESSAGE_SIZE])
 {
-	size_t most = 0;
+	const struct jl_term *first = terms->term, *failed = first;
 
 	for (size_t i = 0; i < count; i++) {
-		size_t progress = flags[i]->names ? 0 : progress_on(terms, flags[i]);
+		size_t holding = flags[i]->names ? 0 : count_holding(terms, flags[i]);
 
-		most = progress > most ? progress : most;
+		if (holding < terms->count && first + holding > failed)
+			failed = first + holding;
 	}
-	return jl_terms_blame(terms, most, message);
+
+	int used = snprintf(message, JL_TERMS_MESSAGE_SIZE, "no statement matches %.*s",
+			    failed->end - failed->start, terms->text + failed->start);
+
+	if (failed > first)
+		(void)snprintf(message + used, JL_TERMS_MESSAGE_SIZE - (size_t)used,
+			       ", among those that match %.*s", failed[-1].end - first->start,
+			       terms->text + first->start);
+	return message;
 }

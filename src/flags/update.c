@@ -1,308 +1,358 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Matching can take seconds, so it must not keep the key lock. A change first walks over the
- * targets, in slices, and writes down its verdicts without touching anything. The walk ends with
- * the lock held, and the verdicts are committed before the lock is dropped again.
+ * The one path from rules to the overrides of keys, and to the history. It has three steps:
  *
- * Other threads run between the slices, and none of what they may do makes the verdicts wrong:
+ *	1. Match, under the rules mutex alone. Each flag that is concerned gets its next rules and
+ *its next value, and is marked as pending. Nothing else reads those fields.
+ *	2. Commit, under the key lock too. The pending flags' overrides are one transaction. If that
+ *	   succeeds, the lists are put in force and the history gets its events.
+ *	3. Finish. After a success, the next rules become the flags' rules.
  *
- *  - A module arrives. The walk reaches it, because it ends only at the last group.
- *  - A module departs. Its verdicts are known by the serial of its group, and are left out.
- *  - Other rules are committed. A replacement has a verdict for every target, whatever that had
- *    before. Appended rules come after all others, so they win wherever they match. Neither looks
- *    at the rules in force before it commits. Expiry and arrival do, and so they start again.
- *    So does the plan for statements, which rests on the rules in force.
- *  - The process forks. The child sees nothing of the change, which is private until its commit.
+ * So a failure changes nothing, and no step needs memory.
  */
-#include "flags/change.h"
-
 #include <errno.h>
-#include <string.h>
 
-#include "core/core.h"
-#include "flags/plan.h"
-#include "flags/rules.h"
-#include "flags/verdict.h"
+#include "flags/flags.h"
 
-struct change {
-	struct jl_walk walk;
-	struct jl_rules *to_match[JL_RANKS]; /* NULL for a rank that is left alone */
-	bool appends;			     /* a target that nothing matches keeps its rule */
-	bool may_name_sealed_keys;
-
-	struct jl_verdict *verdicts;
-	size_t count, room;
-	struct jl_plan plan;
+enum {
+	EVENTS_PER_BATCH = 48 /* so that one set of rules can't push out the whole history */
 };
 
-static int fail(struct jl_txn *txn, int err)
+struct jl_lock jl_rules_lock = JL_LOCK_INIT;
+
+static struct jl_state state_in_force = {
+	.rules = { &jl_no_rules, &jl_no_rules, &jl_no_rules, &jl_no_rules },
+};
+static _Atomic uint64_t latest_generation, earliest_deadline = JL_NEVER;
+
+const struct jl_state *const jl_in_force = &state_in_force;
+
+uint64_t jl_state_generation(void)
 {
-	return jl_fail(txn->report, -err, "%s: %s", txn->origin.file ? txn->origin.file : "rules",
-		       jl_rules_strerror(err));
+	return latest_generation;
 }
 
-static bool add_verdict(struct change *change, struct jl_verdict verdict)
+uint64_t jl_state_deadline(void)
 {
-	if (change->count == change->room) {
-		size_t room = 2 * change->room + 16;
-		struct jl_verdict *larger = realloc(change->verdicts, room * sizeof(*larger));
-
-		if (!larger)
-			return false;
-		change->verdicts = larger;
-		change->room = room;
-	}
-	change->verdicts[change->count++] = verdict;
-	return true;
+	return earliest_deadline;
 }
 
-/* Returns false for want of memory. */
-static bool match_target(struct change *change, struct jl_target *target)
+void jl_state_copy(struct jl_state *state)
 {
-	/* Highest first, since the first verdict that matters names the key's event. */
-	for (enum jl_rank rank = JL_RANKS; rank--;) {
-		if (!change->to_match[rank])
+	*state = state_in_force;
+	jl_for_each_priority(priority)
+		(void)jl_rules_get(state->rules[priority]);
+}
+
+JL_OWN_FRAME int jl_state_take(struct jl_report *report, struct jl_state *state)
+{
+	struct jl_txn txn;
+	int err = jl_txn_enter(&txn, report);
+
+	*state = (struct jl_state){ 0 };
+	if (!err)
+		jl_state_copy(state);
+	return jl_txn_end(&txn, err);
+}
+
+void jl_state_put(struct jl_state *state)
+{
+	jl_for_each_priority(priority)
+		jl_rules_put(state->rules[priority]);
+}
+
+void jl_update_seals(struct jl_flag *const *flags, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (!flags[i]->is_read_only || flags[i]->is_sealed)
 			continue;
 
-		struct jl_verdict verdict = {
-			.target = target,
-			.rule = jl_rules_last_match(change->to_match[rank], target->folded_name,
-						    &target->values),
-			.group_serial = change->walk.serial,
-			.rank = rank,
-			.insists = change->appends,
-		};
+		bool takes_lock = jl_lock(&jl_key_lock);
 
-		if ((verdict.rule || !change->appends) && !add_verdict(change, verdict))
-			return false;
-	}
-	return true;
-}
-
-/* Each attempt has longer slices, so that one of them wins. */
-static int match(struct change *change)
-{
-	struct jl_walk *walk = &change->walk;
-
-	for (struct jl_walk start = *walk;; start.slice_ns *= 2) {
-		uint64_t generation = jl_in_force->generation;
-
-		*walk = start;
-		walk->with_statements = jl_plan_is_needed(change->to_match, change->appends);
-		change->count = 0;
-		jl_plan_end(&change->plan);
-		jl_plan_begin(&change->plan, change->to_match, change->appends,
-			      walk->only_new_groups);
-		while (jl_walk_step(walk))
-			if (walk->target ? !match_target(change, walk->target)
-					 : !jl_plan_add(&change->plan, walk))
-				return fail(walk->txn, -ENOMEM);
-		if (generation == jl_in_force->generation ||
-		    !(walk->with_statements ||
-		      jl_plan_is_needed(change->to_match, change->appends)))
-			return 0;
+		flags[i]->is_sealed = jl_key_is_sealed(flags[i]->key);
+		if (takes_lock)
+			jl_unlock(&jl_key_lock);
 	}
 }
 
-static void release(struct change *change)
+/* Step 1 */
+
+/* A file that is read again has new rules, which mean what the old ones did. Either may be NULL. */
+static bool mean_the_same(const struct jl_flag *flag, const struct jl_rule *a,
+			  const struct jl_rule *b)
 {
-	free(change->verdicts);
-	jl_plan_end(&change->plan);
+	if (!jl_rule_decides(a) || !jl_rule_decides(b))
+		return jl_rule_decides(a) == jl_rule_decides(b);
+	return a->spec.source == b->spec.source && a->spec.deadline == b->spec.deadline &&
+	       jl_flag_value(flag, a) == jl_flag_value(flag, b);
+}
+
+/* Works out what follows from the flag's next rules. The highest priority has the last word. */
+static void derive_next_value(struct jl_flag *flag)
+{
+	flag->next_value = JL_VALUE_DEFAULT;
+	flag->event = 0;
+	jl_for_each_priority(priority) {
+		if (jl_rule_decides(flag->next_rule[priority]))
+			flag->next_value = jl_flag_value(flag, flag->next_rule[priority]);
+		if (!mean_the_same(flag, flag->rule[priority], flag->next_rule[priority]))
+			flag->event = (unsigned char)(priority + 1);
+	}
 }
 
 /*
  * A sealed key keeps its rules, or it would make "*=off" fail. Only a new rule that names it
- * reaches it, so that the commit refuses if the key would have to flip. Returns that rule, or NULL.
+ * reaches it. Returns that rule, or NULL.
  */
-static struct jl_rule *rule_for_sealed_key(const struct change *change,
-					   const struct jl_verdict *verdict)
+static struct jl_rule *rule_for_sealed_key(const struct jl_update *update,
+					   const struct jl_flag *flag, enum jl_priority priority)
 {
-	const char *name = verdict->target->folded_name;
-	struct jl_rule *rule = jl_rules_find(change->to_match[verdict->rank], name);
-	const struct jl_rule *old = jl_rules_find(jl_in_force->rules[verdict->rank], name);
+	const struct jl_rules *added = update->added[priority];
 
-	if (!rule || rule->spec.value == JL_VALUE_NONE || !change->may_name_sealed_keys)
-		return NULL;
-	return change->appends || !old || old->spec.value != rule->spec.value ? rule : NULL;
-}
+	for (const struct jl_name *name = flag->names; name; name = name->next) {
+		struct jl_rule *rule =
+			jl_rules_find(added ? added : update->lists[priority], name->folded);
+		const struct jl_rule *old =
+			added ? NULL : jl_rules_find(state_in_force.rules[priority], name->folded);
 
-static void sift_verdicts(struct change *change)
-{
-	size_t kept = 0;
-
-	for (size_t i = 0; i < change->count; i++) {
-		struct jl_verdict *verdict = &change->verdicts[i];
-
-		if (!jl_group_by_serial(verdict->group_serial))
-			continue;
-		if (jl_key_is_sealed(verdict->target->key)) {
-			verdict->rule = rule_for_sealed_key(change, verdict);
-			if (!verdict->rule)
-				continue;
-		}
-		change->verdicts[kept++] = *verdict;
+		if (rule && rule->spec.value != JL_VALUE_NONE &&
+		    (!old || old->spec.value != rule->spec.value))
+			return rule;
 	}
-	change->count = kept;
-}
-
-/* The serials say which of the rules for a key's several names is the later one. */
-static void number_new_rules(const struct jl_rules *rules)
-{
-	static uint64_t last_serial;
-
-	for (size_t i = 0; rules && i < rules->count; i++)
-		if (!rules->rule[i]->serial)
-			rules->rule[i]->serial = ++last_serial;
-}
-
-/* Flags and statements change in one batch. */
-static int carry_out(struct change *change, bool can_refuse)
-{
-	struct jl_txn *txn = change->walk.txn;
-
-	sift_verdicts(change);
-	jl_plan_stage(&change->plan, txn);
-
-	int err = jl_verdicts_commit(txn, change->verdicts, change->count, can_refuse);
-
-	if (!err || !can_refuse)
-		jl_plan_record(&change->plan, txn);
-	return err;
-}
-
-static int commit(struct change *change, struct jl_rules *const lists[JL_RANKS])
-{
-	struct jl_txn *txn = change->walk.txn;
-
-	jl_for_each_rank(rank)
-		number_new_rules(change->to_match[rank]);
-
-	int err = carry_out(change, true);
-
-	if (!err)
-		jl_state_install(txn, lists);
-	return err;
-}
-
-static int replace(struct jl_txn *txn, struct jl_rules *const lists[JL_RANKS],
-		   bool may_name_sealed_keys)
-{
-	struct change change = { .walk = jl_walk_begin(txn),
-				 .may_name_sealed_keys = may_name_sealed_keys };
-
-	jl_for_each_rank(rank)
-		change.to_match[rank] = lists[rank];
-
-	int err = match(&change);
-
-	if (!err)
-		err = commit(&change, lists);
-	release(&change);
-	return err;
-}
-
-int jl_change_replace(struct jl_txn *txn, enum jl_rank rank, struct jl_rules *rules)
-{
-	struct jl_rules *lists[JL_RANKS] = { NULL };
-
-	lists[rank] = rules;
-	return replace(txn, lists, true);
-}
-
-int jl_change_restore(struct jl_txn *txn, struct jl_rules *const lists[JL_RANKS])
-{
-	return replace(txn, lists, false);
-}
-
-int jl_change_adopt(struct jl_txn *txn, struct jl_rules *const lists[JL_RANKS])
-{
-	return replace(txn, lists, true);
-}
-
-static int merge(struct jl_txn *txn, const struct jl_rules *newer, uint64_t now,
-		 struct jl_rules **merged)
-{
-	int err = jl_rules_merge(jl_in_force->rules[JL_RANK_CALL], newer, now, merged);
-
-	return err ? fail(txn, err) : 0;
-}
-
-int jl_change_append(struct jl_txn *txn, struct jl_rules *rules)
-{
-	struct change change = {
-		.walk = jl_walk_begin(txn),
-		.to_match[JL_RANK_CALL] = rules,
-		.appends = true,
-		.may_name_sealed_keys = true,
-	};
-	struct jl_rules *merged[JL_RANKS] = { NULL };
-	int err = match(&change);
-
-	/* Rules that have ended stay in the list, because targets have them until they expire. */
-	if (!err)
-		err = merge(txn, rules, 0, &merged[JL_RANK_CALL]);
-	if (!err)
-		err = commit(&change, merged);
-	jl_rules_put(merged[JL_RANK_CALL]);
-	release(&change);
-	return err;
+	return NULL;
 }
 
 /*
- * Matches with lists that were taken from the rules in force, and drops the verdicts with -EAGAIN
- * if those have changed meanwhile. Each attempt has longer slices, so that one of them wins.
+ * A flag that a rule matches is pending even if nothing changes for it. The commit then checks its
+ * sites, so that applying a rule again never succeeds over a wrong branch.
  */
-static int match_undisturbed(struct change *change, unsigned attempt)
+static void match_flag(const struct jl_update *update, struct jl_flag *flag)
 {
-	uint64_t generation = jl_in_force->generation;
+	flag->is_pending = false;
+	jl_for_each_priority(priority) {
+		const struct jl_rules *list = update->lists[priority],
+				      *added = update->added[priority];
+		struct jl_rule *rule = flag->rule[priority], *named = NULL;
 
-	change->walk.slice_ns <<= attempt;
-
-	int err = match(change);
-
-	return err ? err : generation == jl_in_force->generation ? 0 : -EAGAIN;
+		if (list && flag->is_sealed && update->seal_policy != JL_SEAL_IS_IGNORED)
+			named = rule_for_sealed_key(update, flag, priority);
+		if (named) {
+			rule = named;
+			flag->is_pending = true;
+		} else if (list && !flag->is_sealed && (!added || jl_rules_last(added, flag, 0))) {
+			rule = jl_rules_last(list, flag, 0);
+			flag->is_pending |= rule || added || flag->rule[priority];
+		}
+		flag->next_rule[priority] = rule;
+	}
+	if (flag->is_pending)
+		derive_next_value(flag);
 }
 
-int jl_change_expire(struct jl_txn *txn, uint64_t now)
+static bool would_flip(const struct jl_flag *flag)
 {
-	for (unsigned attempt = 0; jl_in_force->rules[JL_RANK_CALL]->first_deadline <= now;
-	     attempt++) {
-		struct change change = { .walk = jl_walk_begin(txn) };
-		int err = merge(txn, &jl_no_rules, now, &change.to_match[JL_RANK_CALL]);
+	int value =
+		flag->next_value == JL_VALUE_DEFAULT ? jl_flag_own_value(flag) : flag->next_value;
 
-		if (!err)
-			err = match_undisturbed(&change, attempt);
+	return value != static_key_enabled(flag->key);
+}
 
-		bool was_disturbed = err == -EAGAIN;
+/* Returns 0 or JL_SEALED_KEY_LEFT. Under JL_SEAL_REFUSES, it is the commit that refuses. */
+static int match_all(struct jl_report *report, const struct jl_update *update)
+{
+	int result = 0;
 
-		if (!err)
-			err = commit(&change, change.to_match);
-		jl_rules_put(change.to_match[JL_RANK_CALL]);
-		release(&change);
-		if (!was_disturbed)
-			return err;
+	jl_update_seals(update->flags, update->flag_count);
+	for (size_t i = 0; i < update->flag_count; i++) {
+		struct jl_flag *flag = update->flags[i];
+
+		match_flag(update, flag);
+		if (!flag->is_pending || !flag->is_sealed ||
+		    update->seal_policy != JL_SEAL_IS_NOTED || !would_flip(flag))
+			continue;
+		flag->is_pending = false;
+		jl_note(report,
+			"flag \"%s\": it is read-only and sealed, so its new rule is ignored",
+			flag->names->text);
+		result = JL_SEALED_KEY_LEFT;
 	}
+	return result;
+}
+
+/* Step 2 */
+
+static void stage_overrides(struct jl_txn *txn, struct jl_flag *const *flags, size_t count)
+{
+	/* The end of one rule is not held up by the sites of flags that have other rules. */
+	bool only_changes = txn->origin.source == JUMP_LABEL_SOURCE_TIMER;
+
+	for (size_t i = 0; i < count; i++) {
+		struct jl_flag *flag = flags[i];
+
+		if (!flag->is_pending || (only_changes && !flag->event))
+			continue;
+		flag->old_value = flag->key->enabled;
+		if (flag->next_value == JL_VALUE_DEFAULT)
+			jl_txn_withdraw_override(txn, flag->key);
+		else
+			jl_txn_override(txn, flag->key, flag->next_value);
+		txn->checks_sites = true;
+	}
+}
+
+static struct jl_rule_event event_of(const struct jl_txn *txn, const struct jl_flag *flag)
+{
+	const struct jl_rule *before = flag->rule[flag->event - 1];
+	struct jl_rule_event event = { flag->next_rule[flag->event - 1], JUMP_LABEL_CAUSE_RULE_SET,
+				       .key = flag->module ? NULL : flag->key };
+
+	if (txn->origin.source == JUMP_LABEL_SOURCE_TIMER && before &&
+	    before->spec.deadline != JL_NEVER)
+		event.cause = JUMP_LABEL_CAUSE_RULE_EXPIRED;
+	else if (before && !jl_rule_decides(event.rule))
+		event.cause = JUMP_LABEL_CAUSE_RULE_WITHDRAWN;
+	if (event.cause != JUMP_LABEL_CAUSE_RULE_SET)
+		event.rule = before;
+	return event;
+}
+
+/*
+ * Each flag has an event of its own, and the statements of one rule share one. The last event that
+ * a batch is allowed stands for all of the keys that are left.
+ */
+static JL_OWN_FRAME void record_events(struct jl_txn *txn, struct jl_flag *const *flags,
+				       size_t count)
+{
+	struct jl_rule_event events[EVENTS_PER_BATCH];
+	size_t used = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct jl_flag *flag = flags[i];
+
+		if (!flag->is_pending || !flag->event)
+			continue;
+
+		struct jl_rule_event own = event_of(txn, flag);
+		size_t at = own.key ? used : 0;
+
+		while (at < used && (events[at].key || events[at].rule != own.rule))
+			at++;
+		at = JL_MIN(at, (size_t)EVENTS_PER_BATCH - 1);
+		if (at == used)
+			events[used++] = own;
+		events[at].keys++;
+		if (events[at].key != own.key)
+			continue;
+		events[at].sites += jl_registry_sites_of(flag->key);
+		events[at].old_value |= flag->old_value;
+		events[at].value |= flag->key->enabled;
+	}
+	for (size_t i = 0; i < used; i++)
+		jl_history_add(txn, &events[i]);
+}
+
+static void follow_up_if_linked(struct jl_report *report, enum jl_hook_order order)
+{
+	if (jl_hooks_in_order[order] && jl_hooks_in_order[order]->follow_up)
+		jl_report_follow_up(report, order);
+}
+
+/* The caller puts the old lists. */
+static void install_lists(struct jl_txn *txn, struct jl_rules *const lists[JL_PRIORITIES])
+{
+	uint64_t deadline = JL_NEVER;
+
+	jl_for_each_priority(priority) {
+		struct jl_rules *list =
+			lists[priority] ? lists[priority] : state_in_force.rules[priority];
+
+		state_in_force.rules[priority] = jl_rules_get(list);
+		deadline = JL_MIN(deadline, list->first_deadline);
+	}
+	state_in_force.source = txn->origin.source;
+	state_in_force.peer_pid = txn->origin.peer_pid;
+	state_in_force.peer_uid = txn->origin.peer_uid;
+	state_in_force.generation = ++latest_generation;
+	if (deadline != JL_NEVER || earliest_deadline != JL_NEVER)
+		follow_up_if_linked(txn->report, JL_HOOKS_EXPIRY);
+	earliest_deadline = deadline;
+	follow_up_if_linked(txn->report, JL_HOOKS_FOLLOWERS);
+}
+
+static int commit_update(struct jl_txn *txn, const struct jl_update *update)
+{
+	txn->origin = *update->origin;
+	stage_overrides(txn, update->flags, update->flag_count);
+
+	int err = jl_txn_commit(txn);
+
+	if (err)
+		return err;
+	record_events(txn, update->flags, update->flag_count);
+	install_lists(txn, update->lists);
 	return 0;
 }
 
-void jl_change_meet_new_groups(struct jl_txn *txn)
+static JL_OWN_FRAME int lock_and_commit(struct jl_report *report, const struct jl_update *update)
 {
-	int err = -EAGAIN;
+	struct jl_txn txn;
+	int err = jl_txn_begin(&txn, report);
 
-	for (unsigned attempt = 0; err == -EAGAIN; attempt++) {
-		struct change change = { .walk = jl_walk_begin(txn), .appends = true };
-		struct jl_state state;
+	return jl_txn_end(&txn, err ? err : commit_update(&txn, update));
+}
 
-		jl_state_copy(&state);
-		jl_for_each_rank(rank)
-			change.to_match[rank] = state.rules[rank];
-		change.walk.only_new_groups = true;
-		err = match_undisturbed(&change, attempt);
-		if (!err) {
-			(void)carry_out(&change, false);
-			jl_groups_mark_all_matched();
+/* Step 3 */
+
+static void finish_update(struct jl_flag *const *flags, size_t count, bool has_succeeded)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct jl_flag *flag = flags[i];
+
+		for (size_t j = 0; has_succeeded && flag->is_pending && j < JL_PRIORITIES; j++) {
+			struct jl_rule *old = flag->rule[j];
+
+			flag->rule[j] = jl_rule_get(flag->next_rule[j]);
+			jl_rule_put(old);
 		}
-		jl_state_put(&state);
-		release(&change);
+		flag->is_pending = false;
 	}
+}
+
+int jl_update_rules(struct jl_report *report, const struct jl_update *update)
+{
+	struct jl_state old = state_in_force;
+	int result = match_all(report, update);
+	int err =
+		update->txn ? commit_update(update->txn, update) : lock_and_commit(report, update);
+
+	finish_update(update->flags, update->flag_count, !err);
+	if (!err)
+		jl_state_put(&old);
+	return err ? err : result;
+}
+
+/* A module can't be refused, so the keys are published even if their sites have to wait. */
+JL_OWN_FRAME void jl_update_names(struct jl_report *report, const struct jl_module *module,
+				  struct jl_flag *const *flags, size_t count)
+{
+	struct jl_update update = { .seal_policy = JL_SEAL_IS_IGNORED };
+	struct jl_txn txn;
+
+	jl_for_each_priority(priority)
+		update.lists[priority] = state_in_force.rules[priority];
+	jl_update_seals(flags, count);
+	for (size_t i = 0; i < count; i++)
+		if (flags[i]->is_pending)
+			match_flag(&update, flags[i]);
+
+	int err = jl_txn_begin(&txn, report);
+
+	txn.origin = (struct jl_origin){ JUMP_LABEL_SOURCE_MODULE, .file = module->image.path };
+	if (!err)
+		stage_overrides(&txn, flags, count);
+	if (txn.staged) {
+		(void)jl_txn_force(&txn);
+		record_events(&txn, flags, count);
+	}
+	finish_update(flags, count, !jl_txn_end(&txn, err));
 }

@@ -3,14 +3,13 @@
 #ifndef JL_SERVICES_CALL_H
 #define JL_SERVICES_CALL_H
 
-#include "core/core.h"
+#include "flags/flags.h"
 
 /*
  * Applies the rules of a call or of the socket, or fails if their time limits could not be kept.
- * Gives @warn, unless that is NULL, a line for each rule that has no effect because a later rule
- * or a seal hides it. The caller must not hold the loop lock.
+ * The caller must not hold the loop lock.
  */
 int jl_sources_set(struct jl_report *report, struct jl_origin origin, const void *bytes,
-		   size_t size, void (*warn)(const char *line, void *arg), void *arg);
+		   size_t size, const struct jl_set_options *options);
 
 #endif

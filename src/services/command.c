@@ -70,7 +70,7 @@ static const char *begin(struct jl_request *request)
 	if (failure)
 		return failure;
 	if (request->command->takes_glob && request->argument[0]) {
-		if (jl_sources_check_glob(request->report, request->argument))
+		if (jl_view_check_glob(request->report, request->argument))
 			return jl_report_last(request->report);
 		jl_fold_case(request->argument);
 	}

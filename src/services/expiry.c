@@ -18,16 +18,6 @@ static void end_due_rules(struct jl_report *report);
 static struct jl_service expiry = { .check = end_due_rules };
 static struct jl_trouble trouble;
 
-static uint64_t first_deadline(void)
-{
-	jl_lock(&jl_key_lock);
-
-	uint64_t deadline = jl_in_force->rules[JL_RANK_CALL]->first_deadline;
-
-	jl_unlock(&jl_key_lock);
-	return deadline;
-}
-
 static int schedule(struct jl_report *report, uint64_t deadline)
 {
 	int err = jl_loop_schedule(&expiry, deadline);
@@ -42,7 +32,7 @@ static int schedule(struct jl_report *report, uint64_t deadline)
 
 int jl_expiry_arm(struct jl_report *report)
 {
-	uint64_t deadline = first_deadline();
+	uint64_t deadline = jl_state_deadline();
 
 	if (deadline != JL_NEVER)
 		return schedule(report, deadline);
@@ -53,14 +43,10 @@ int jl_expiry_arm(struct jl_report *report)
 
 static void end_due_rules(struct jl_report *report)
 {
-	struct jl_txn txn;
-
 	jl_trouble_begin(&trouble, report);
 
-	int err = jl_txn_begin(&txn, report);
+	int err = jl_source_expire(report);
 
-	txn.origin.source = JUMP_LABEL_SOURCE_TIMER;
-	err = jl_txn_end(&txn, err ? err : jl_change_expire(&txn, jl_clock_ns(CLOCK_MONOTONIC)));
 	if (jl_trouble_end(&trouble, report, err))
 		jl_note(report, "the rules that were overdue have ended");
 	(void)(err ? schedule(report, jl_loop_next_tick()) : jl_expiry_arm(report));
@@ -74,7 +60,7 @@ int jl_expiry_prepare(struct jl_report *report, uint64_t deadline)
 		return err;
 	jl_loop_lock(report);
 
-	uint64_t earlier = first_deadline();
+	uint64_t earlier = jl_state_deadline();
 
 	err = schedule(report, JL_MIN(deadline, earlier));
 	jl_loop_unlock(report);

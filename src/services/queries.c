@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The commands that show what the public calls show: flags, sites, the history and the totals. */
-#include <fnmatch.h>
+/* The socket's commands that only look: at flags, statements, rules, sites, the history and totals.
+ */
 #include <inttypes.h>
 
 #include <jumplabel/flag.h>
@@ -31,85 +31,138 @@ static void put_key(FILE *out, const char *name, uintptr_t address)
 /* Starts a row, unless the request's glob leaves that name out. */
 static bool begin_row(const struct jl_request *request, const char *name)
 {
-	char folded[JL_GLOB_MAX + 1];
-
-	(void)snprintf(folded, sizeof(folded), "%s", name ? name : "");
-	jl_fold_case(folded);
-	if (request->argument[0] && (!name || fnmatch(request->argument, folded, 0)))
+	if (!jl_glob_selects(request->argument, name))
 		return false;
 	fputs("\nrow", request->out);
 	return true;
 }
 
-static void put_value(FILE *out, const struct jl_values *values, int value)
-{
-	if (values->words && value <= values->highest)
-		jl_wire_put(out, values->words[value]);
-	else
-		jl_wire_put_number(out, (uint64_t)value);
-}
-
-/* Three fields, which a flag that is on or off leaves empty. */
-static void put_number(FILE *out, const struct jump_label_flag *flag)
-{
-	struct jl_values values = { true, flag->lowest, flag->highest, flag->words };
-
-	if (!flag->is_number) {
-		fputs("\t\t\t", out);
-		return;
-	}
-	put_value(out, &values, flag->value);
-	put_value(out, &values, flag->initial_value);
-	if (!flag->words)
-		fprintf(out, "\t%d-%d", flag->lowest, flag->highest);
-	for (int value = 0; flag->words && value <= flag->highest; value++) {
-		fputc(value ? ' ' : '\t', out);
-		jl_wire_escape(out, flag->words[value]);
-	}
-}
-
-struct listing {
-	const struct jl_request *request;
-	bool has_numbers;
-};
-
-static int put_flag(const struct jump_label_flag *flag, void *arg)
-{
-	const struct listing *listing = arg;
-	FILE *out = listing->request->out;
-	bool overridden = flag->decided_by != JUMP_LABEL_SOURCE_PROGRAM;
-
-	if (!begin_row(listing->request, flag->name))
-		return 0;
-	jl_wire_put(out, flag->name);
-	put_state(out, flag->enabled);
-	put_state(out, flag->initial);
-	jl_wire_put_number(out, (uint64_t)flag->count);
-	jl_wire_put(out, overridden ? jump_label_source_name(flag->decided_by) : NULL);
-	jl_wire_put_number(out, flag->sites);
-	jl_wire_put(out, flag->description);
-	if (listing->has_numbers)
-		put_number(out, flag);
-	return 0;
-}
-
-static int is_number(const struct jump_label_flag *flag, void *arg)
-{
-	(void)arg;
-	return flag->is_number;
-}
-
-/* A program without numbers gives the reply that release 0.1 did. */
 int jl_command_list(struct jl_request *request)
 {
-	struct listing listing = { request, jump_label_for_each_flag(is_number, NULL) > 0 };
+	struct jl_array rows = { 0 };
+	int err = jl_view_flags(request->report, &rows);
 
-	fputs("columns\tname:text\tstate:text\tdefault:text\tcount:number\toverride:text"
-	      "\tsites:number\tdescription:text",
+	if (!err)
+		jl_wire_put_flags(request->out, &rows, request->argument);
+	jl_rows_free(&rows);
+	return err;
+}
+
+int jl_command_debug(struct jl_request *request)
+{
+	struct jl_array statements = { 0 };
+	int err = jl_view_statements(request->report, request->argument, &statements);
+
+	if (!err)
+		jl_wire_put_statements(request->out, &statements);
+	jl_array_free(&statements);
+	return err;
+}
+
+/* Three fields, each of which may be missing: the peer's pid and uid, and the seconds left. */
+static void put_peer_and_time(FILE *out, const struct jl_rule *rule)
+{
+	uint64_t now = jl_clock_ns(CLOCK_MONOTONIC);
+	uint64_t deadline = rule ? rule->spec.deadline : JL_NEVER;
+
+	if (rule && rule->spec.source == JUMP_LABEL_SOURCE_SOCKET) {
+		jl_wire_put_number(out, (uint64_t)rule->spec.peer_pid);
+		jl_wire_put_number(out, rule->spec.peer_uid);
+	} else {
+		fputs("\t\t", out);
+	}
+	if (deadline == JL_NEVER)
+		jl_wire_put(out, NULL);
+	else
+		jl_wire_put_number(out, deadline > now ? (deadline - now - 1) / JL_NS_PER_SECOND + 1
+						       : 0);
+}
+
+int jl_command_rules(struct jl_request *request)
+{
+	char text[JL_RULE_TEXT_SIZE];
+	FILE *out = request->out;
+	struct jl_state state;
+	int err = jl_state_take(request->report, &state);
+
+	fputs("columns\trule:text\tsource:text\tpid:number\tuid:number\tseconds_left:number", out);
+	for (size_t i = 0; !err && i < state.rules[JL_PRIORITY_CALL]->count; i++) {
+		const struct jl_rule *rule = state.rules[JL_PRIORITY_CALL]->rule[i];
+
+		fputs("\nrow", out);
+		jl_wire_put(out, jl_rule_format(rule, text));
+		jl_wire_put(out, jump_label_source_name(rule->spec.source));
+		put_peer_and_time(out, rule);
+	}
+	jl_state_put(&state);
+	return err;
+}
+
+/* The rule of one priority for a flag, which may be NULL. */
+static void put_explained_rule(FILE *out, const struct jl_rule *rule, enum jl_priority priority)
+{
+	enum jump_label_source source = priority == JL_PRIORITY_ENVIRONMENT
+						? JUMP_LABEL_SOURCE_ENVIRONMENT
+					: priority == JL_PRIORITY_FILE ? JUMP_LABEL_SOURCE_FILE
+								       : JUMP_LABEL_SOURCE_SOCKET;
+	bool is_of_file = rule && priority == JL_PRIORITY_FILE;
+	char text[JL_LINE_MAX];
+
+	fputs("\nrow", out);
+	jl_wire_put(out, jump_label_source_name(rule ? rule->spec.source : source));
+	jl_wire_put(out, rule ? jl_rule_format(rule, text) : NULL);
+	jl_wire_put(out, rule ? rule->spec.word : NULL);
+	if (is_of_file) {
+		jl_file_path(text, sizeof(text));
+		jl_wire_put(out, text);
+		jl_wire_put_number(out, rule->spec.line);
+	} else {
+		fputs("\t\t", out);
+	}
+	put_peer_and_time(out, rule);
+}
+
+/* A call and the socket share a row, unless both have a rule and the socket's is kept. */
+static void put_explanation(FILE *out, const struct jl_flag_row *row)
+{
+	const struct jump_label_flag *flag = &row->flag;
+	bool is_decided = false;
+
+	for (enum jl_priority priority = JL_PRIORITIES; priority--;) {
+		const struct jl_rule *rule = row->rule[priority];
+
+		if (!rule && (priority == JL_PRIORITY_KEPT ||
+			      (priority == JL_PRIORITY_CALL && row->rule[JL_PRIORITY_KEPT])))
+			continue;
+		put_explained_rule(out, rule, priority);
+		jl_wire_put(out, !is_decided && jl_rule_decides(rule) ? "yes" : "no");
+		jl_wire_put(out, flag->name);
+		is_decided |= jl_rule_decides(rule);
+	}
+	if (flag->is_number)
+		fprintf(out, "\nrow\tprogram\tits own value\t%d\t\t", flag->count);
+	else
+		fprintf(out, "\nrow\tprogram\tcount %d%s\t%s\t\t", flag->count,
+			row->is_sealed ? ", sealed" : "", flag->count ? "on" : "off");
+	put_peer_and_time(out, NULL);
+	jl_wire_put(out, is_decided ? "no" : "yes");
+	jl_wire_put(out, flag->name);
+}
+
+int jl_command_explain(struct jl_request *request)
+{
+	struct jl_array rows = { 0 };
+	int err = jl_view_flags(request->report, &rows);
+	const struct jl_flag_row *row = rows.items;
+
+	fputs("columns\tsource:text\trule:text\tvalue:text\tfile:text\tline:number\tpid:number"
+	      "\tuid:number\tseconds_left:number\tdecides:text\tname:text",
 	      request->out);
-	if (listing.has_numbers)
-		fputs("\tvalue:text\tinitial_value:text\tallowed:text", request->out);
-	return jump_label_for_each_flag(put_flag, &listing);
+	for (size_t i = 0; !err && i < rows.count; i++)
+		if (jl_glob_selects(request->argument, row[i].flag.name))
+			put_explanation(request->out, &row[i]);
+	jl_rows_free(&rows);
+	return err;
 }
 
 static int put_site(const struct jump_label_site *site, void *arg)

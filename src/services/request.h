@@ -40,16 +40,12 @@ struct jl_request {
 	struct jl_buffer reply;
 };
 
-/* tables.c */
+/* queries.c */
 int jl_command_list(struct jl_request *request);
 int jl_command_sites(struct jl_request *request);
 int jl_command_history(struct jl_request *request);
 int jl_command_stats(struct jl_request *request);
-
-/* debug.c */
 int jl_command_debug(struct jl_request *request);
-
-/* rules.c */
 int jl_command_rules(struct jl_request *request);
 int jl_command_explain(struct jl_request *request);
 

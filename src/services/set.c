@@ -65,8 +65,9 @@ int jl_command_set(struct jl_request *request)
 		.peer_pid = request->peer.pid,
 		.peer_uid = request->peer.uid,
 	};
-	int err = jl_sources_set(request->report, origin, request->argument,
-				 strlen(request->argument), warn, &request->warnings);
+	int err = jl_sources_set(
+		request->report, origin, request->argument, strlen(request->argument),
+		&(struct jl_set_options){ .warn = warn, .arg = &request->warnings });
 
 	if (!err)
 		log_rules(request);

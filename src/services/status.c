@@ -45,37 +45,24 @@ static void describe_rule(FILE *out, const struct jl_rule *rule)
 	fputc(')', out);
 }
 
-static void note_finding(const struct jl_finding *finding, void *arg)
+static void note_diagnostic(const struct jl_diagnostic *found, void *arg)
 {
 	struct survey *survey = arg;
-	FILE *out = finding->kind == JL_FINDING_HIDDEN
+	FILE *out = found->kind == JL_CHECK_OVERRULED
 			    ? count(&survey->status.hidden, &survey->hidden)
 			    : count(&survey->status.unmatched, &survey->unmatched);
 
 	if (!out)
 		return;
-	describe_rule(out, finding->rule);
-	if (finding->hidden_by) {
+	describe_rule(out, found->rule);
+	if (found->other) {
 		fputs(" is hidden by ", out);
-		describe_rule(out, finding->hidden_by);
-	} else if (finding->cause) {
-		fprintf(out, ": %s", finding->cause);
-	} else if (finding->name && finding->name[0]) {
-		fprintf(out, "; did you mean \"%s\"?", finding->name);
+		describe_rule(out, found->other);
+	} else if (!found->suggestion) {
+		fprintf(out, ": %s", found->message);
+	} else if (found->suggestion[0]) {
+		fprintf(out, "; did you mean \"%s\"?", found->suggestion);
 	}
-}
-
-JL_OWN_FRAME static void survey_file(struct jump_label_flags_status *status)
-{
-	struct jl_file_status file;
-
-	jl_status_of_file(&file);
-	(void)snprintf(status->path, sizeof(status->path), "%s", file.path);
-	(void)snprintf(status->message, sizeof(status->message), "%s", file.message);
-	status->checksum = file.checksum;
-	status->load_time_ns = file.load_time_ns;
-	status->error = file.error;
-	status->watched = jl_watch_is_running();
 }
 
 static void survey_followers(struct jl_report *report, struct survey *survey, uint64_t generation)
@@ -104,13 +91,14 @@ static void survey_followers(struct jl_report *report, struct survey *survey, ui
 static int take_survey(struct jl_report *report, struct survey *survey, uint64_t generation)
 {
 	struct jump_label_flags_status *status = &survey->status;
-	int err = jl_audit_in_force(report, note_finding, survey);
+	int err = jl_view_diagnostics(report, note_diagnostic, survey);
 
 	if (!err)
 		err = jl_loop_enter(report);
 	if (err)
 		return err;
-	survey_file(status);
+	jl_status_get(status);
+	status->watched = jl_watch_is_running();
 	survey_followers(report, survey, generation);
 	jl_loop_unlock(report);
 	status->healthy = !status->error && !status->unmatched && !status->behind;

@@ -12,7 +12,7 @@
 
 struct header {
 	uint64_t generation;
-	uint32_t count[JL_RANKS];
+	uint32_t count[JL_PRIORITIES];
 
 	/* Who made the latest change, for the history. */
 	uint32_t source, peer_pid, peer_uid;
@@ -53,13 +53,13 @@ static int put_state(const struct jl_state *state, struct jl_export *export)
 	size_t size = sizeof(header);
 
 	if (state->source == JUMP_LABEL_SOURCE_FILE)
-		jl_status_path(header.file, sizeof(header.file));
-	jl_for_each_rank(rank) {
-		header.count[rank] = (uint32_t)state->rules[rank]->count;
-		for (size_t i = 0; i < header.count[rank]; i++)
+		jl_file_path(header.file, sizeof(header.file));
+	jl_for_each_priority(priority) {
+		header.count[priority] = (uint32_t)state->rules[priority]->count;
+		for (size_t i = 0; i < header.count[priority]; i++)
 			size += sizeof(struct record) +
-				strlen(state->rules[rank]->rule[i]->written) +
-				strlen(state->rules[rank]->rule[i]->spec.word);
+				strlen(state->rules[priority]->rule[i]->written) +
+				strlen(state->rules[priority]->rule[i]->spec.word);
 	}
 	*export = (struct jl_export){ malloc(size), size, state->generation };
 	if (!export->bytes)
@@ -67,9 +67,9 @@ static int put_state(const struct jl_state *state, struct jl_export *export)
 
 	char *next = mempcpy(export->bytes, &header, sizeof(header));
 
-	jl_for_each_rank(rank)
-		for (size_t i = 0; i < header.count[rank]; i++)
-			next = put_rule(next, state->rules[rank]->rule[i]);
+	jl_for_each_priority(priority)
+		for (size_t i = 0; i < header.count[priority]; i++)
+			next = put_rule(next, state->rules[priority]->rule[i]);
 	return 0;
 }
 
@@ -123,25 +123,22 @@ static int take_rule(struct reader *reader, struct jl_rules *rules)
 		.peer_pid = (pid_t)record.peer_pid,
 		.peer_uid = record.peer_uid,
 	};
-	struct jl_rule *rule = jl_rule_create(glob, &spec);
-	int err = rule ? jl_rules_add(rules, rule) : -ENOMEM;
 
-	jl_rule_put(rule);
-	return err;
+	return jl_rules_add_new(rules, glob, &spec);
 }
 
 static int take_lists(struct reader *reader, struct header *header,
-		      struct jl_rules *lists[JL_RANKS])
+		      struct jl_rules *lists[JL_PRIORITIES])
 {
 	int err = take(reader, header, sizeof(*header)) ? 0 : -EBADMSG;
 
-	for (enum jl_rank rank = 0; !err && rank < JL_RANKS; rank++) {
-		lists[rank] = jl_rules_create();
-		err = lists[rank] ? 0 : -ENOMEM;
-		for (size_t i = 0; !err && i < header->count[rank]; i++)
-			err = take_rule(reader, lists[rank]);
+	for (enum jl_priority priority = 0; !err && priority < JL_PRIORITIES; priority++) {
+		lists[priority] = jl_rules_create();
+		err = lists[priority] ? 0 : -ENOMEM;
+		for (size_t i = 0; !err && i < header->count[priority]; i++)
+			err = take_rule(reader, lists[priority]);
 		if (!err)
-			err = jl_rules_finish(lists[rank]);
+			err = jl_rules_finish(lists[priority]);
 	}
 	header->file[sizeof(header->file) - 1] = '\0';
 	return !err && reader->left ? -EBADMSG : err;
@@ -165,32 +162,35 @@ static bool is_same_list(const struct jl_rules *a, const struct jl_rules *b)
 }
 
 /*
- * A rank that has not changed is not matched again. If none has, there is a commit all the same: it
- * repairs the sites that a failed attempt at the rules in between may have left flipped.
+ * A priority that has not changed is not matched again. If none has, there is a commit all the
+ * same: it repairs the sites that a failed attempt at the rules in between may have left flipped.
  */
 static int install(struct jl_report *report, const struct header *header,
-		   struct jl_rules *const lists[JL_RANKS])
+		   struct jl_rules *const lists[JL_PRIORITIES])
 {
-	struct jl_rules *changed[JL_RANKS] = { NULL };
-	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, report);
-
-	txn.origin = (struct jl_origin){
+	struct jl_rules *changed[JL_PRIORITIES] = { NULL };
+	struct jl_state state;
+	int err = jl_state_take(report, &state);
+	const struct jl_origin origin = {
 		.source = (enum jump_label_source)header->source,
 		.file = header->file[0] ? header->file : NULL,
 		.peer_pid = (pid_t)header->peer_pid,
 		.peer_uid = header->peer_uid,
 	};
-	for (enum jl_rank rank = 0; !err && rank < JL_RANKS; rank++)
-		if (!is_same_list(lists[rank], jl_in_force->rules[rank]))
-			changed[rank] = lists[rank];
-	return jl_txn_end(&txn, err ? err : jl_change_adopt(&txn, changed));
+
+	for (enum jl_priority priority = 0; !err && priority < JL_PRIORITIES; priority++)
+		if (!is_same_list(lists[priority], state.rules[priority]))
+			changed[priority] = lists[priority];
+	jl_state_put(&state);
+	if (!err)
+		err = jl_source_adopt(report, &origin, changed);
+	return err == JL_SEALED_KEY_LEFT ? -EPERM : err;
 }
 
 int jl_import_rules(struct jl_report *report, const void *bytes, size_t size, uint64_t *generation)
 {
 	struct reader reader = { bytes, size, jl_clock_ns(CLOCK_MONOTONIC) };
-	struct jl_rules *lists[JL_RANKS] = { NULL };
+	struct jl_rules *lists[JL_PRIORITIES] = { NULL };
 	struct header header;
 	int err = take_lists(&reader, &header, lists);
 
@@ -201,7 +201,7 @@ int jl_import_rules(struct jl_report *report, const void *bytes, size_t size, ui
 		*generation = header.generation;
 		err = install(report, &header, lists);
 	}
-	jl_for_each_rank(rank)
-		jl_rules_put(lists[rank]);
+	jl_for_each_priority(priority)
+		jl_rules_put(lists[priority]);
 	return err;
 }

@@ -171,10 +171,10 @@ static int restore_keys(struct jl_txn *txn, struct save *save)
 		jl_txn_set_flags(txn, entry->key, JL_KEY_HOT | JL_KEY_HELD, entry->flags);
 	}
 
-	/* The lock may be dropped for a while, and no other thread must restore this save. */
+	/* So that the restore itself is journalled only in the outer saves. */
 	set_innermost(save->outer);
 
-	int err = jl_change_restore(txn, save->state.rules);
+	int err = jl_source_restore(txn, &save->state);
 
 	if (err)
 		push(save);
@@ -195,18 +195,31 @@ static int restore(struct jl_txn *txn, struct save *save)
 	return err ? err : restore_keys(txn, save);
 }
 
-int jump_label_test_restore(void)
+static int restore_innermost(struct jl_report *report)
 {
 	struct jl_txn txn;
+	int err = jl_txn_begin(&txn, report);
+
+	if (!err && !innermost)
+		err = jl_fail(report, ENOENT,
+			      "nothing to restore; call jump_label_test_save first");
+	return jl_txn_end(&txn, err ? err : restore(&txn, innermost));
+}
+
+int jump_label_test_restore(void)
+{
+	struct jl_report report;
 
 	/* It may even have left with the lock. */
 	if (jl_hold_is_mine())
 		jump_label_unlock();
+	jl_report_open(&report);
 
-	int err = jl_txn_enter(&txn, NULL);
+	int err = jl_flags_enter(&report);
 
-	if (!err && !innermost)
-		err = jl_fail(txn.report, ENOENT,
-			      "nothing to restore; call jump_label_test_save first");
-	return jl_txn_end(&txn, err ? err : restore(&txn, innermost));
+	if (!err) {
+		err = restore_innermost(&report);
+		jl_unlock(&jl_rules_lock);
+	}
+	return jl_report_close(&report, err);
 }

@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "core/core.h"
-#include "flags/symbol.h"
+#include "flags/flags.h"
 #include "tool/ctl.h"
 
 const char *show_value(const struct column *column, const char *value)

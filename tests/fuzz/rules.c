@@ -6,8 +6,8 @@
 #include <jumplabel/debug.h>
 #include <jumplabel/static_int.h>
 
-#include "flags/rules.h"
-#include "flags/sources.h"
+#include "flags/flags.h"
+#include "services/call.h"
 #include "services/transfer.h"
 #include "target.h"
 
@@ -29,10 +29,13 @@ static int state(void)
 static int apply(enum jump_label_source source, const uint8_t *data, size_t size)
 {
 	struct jl_origin origin = { source, .file = "fuzz" };
+	struct jl_contents contents = { (char *)data, size };
 	struct jl_report report;
 
 	jl_report_open(&report);
-	return jl_report_close(&report, jl_sources_apply(&report, origin, data, size));
+	if (source == JUMP_LABEL_SOURCE_CALL)
+		return jl_report_close(&report, jl_sources_set(&report, origin, data, size, NULL));
+	return jl_report_close(&report, jl_source_replace(&report, &origin, &contents, false));
 }
 
 static bool go_on(void *arg, unsigned line, const char *message)
@@ -43,31 +46,30 @@ static bool go_on(void *arg, unsigned line, const char *message)
 
 static const struct jl_parse_options as_call = { JUMP_LABEL_SOURCE_CALL, .on_error = go_on };
 
-static void check_index(const struct jl_rules *rules, const char *name)
+static void check_index(const struct jl_rules *rules, const struct jl_flag *flag)
 {
-	const struct jl_rule *last = NULL;
-
-	for (size_t i = 0; i < rules->count; i++)
-		if (jl_rule_matches(rules->rule[i], name))
-			last = rules->rule[i];
-	require(jl_rules_last_match(rules, name, NULL) == last);
-}
-
-static int check_filing(const struct jump_label_statement *statement, void *arg)
-{
-	const struct jl_rules *rules = arg;
 	const struct jl_rule *last = NULL;
 
 	for (size_t i = 0; i < rules->count; i++) {
 		const struct jl_rule *rule = rules->rule[i];
 
-		if (jl_rule_is_for_statements(rule) &&
-		    (!rule->terms ||
-		     jl_terms_progress(rule->terms, statement) == rule->terms->count))
+		if (flag->names ? jl_rule_matches(rule, flag->names->folded) &&
+					  jl_flag_value(flag, rule) != JL_VALUE_NONE
+				: jl_rule_is_for_statements(rule) &&
+					  (!rule->terms || jl_terms_match(rule->terms, flag)))
 			last = rule;
 	}
-	require(jl_rules_last_for_statement(rules, statement) == last);
-	return 0;
+	require(jl_rules_last(rules, flag, 0) == last);
+}
+
+static void check_name(const struct jl_rules *rules, const char *text)
+{
+	struct jl_name *name =
+		jl_name_is_valid(text) ? jl_name_create(text, NULL, (struct jl_values){ 0 }) : NULL;
+
+	if (name)
+		check_index(rules, &(struct jl_flag){ .names = name });
+	free(name);
 }
 
 static void check_printing(const struct jl_rule *rule)
@@ -94,13 +96,13 @@ static struct traits check_list(const uint8_t *data, size_t size)
 	struct jl_rules *rules;
 
 	(void)jl_parse(&as_call, data, size, &rules);
-	check_index(rules, "net.rx");
-	require(!jump_label_for_each_statement(NULL, check_filing, rules));
+	for (size_t i = 0; i < jl_flags.count; i++)
+		check_index(rules, ((struct jl_flag **)jl_flags.items)[i]);
 	for (size_t i = 0; i < rules->count; i++) {
 		check_printing(rules->rule[i]);
 		traits.has_bad_terms |= rules->rule[i]->has_bad_terms;
 		if (i < 8)
-			check_index(rules, rules->rule[i]->glob);
+			check_name(rules, rules->rule[i]->glob);
 	}
 	traits.has_limit = rules->first_deadline != JL_NEVER;
 	jl_rules_put(rules);

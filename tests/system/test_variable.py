@@ -28,10 +28,15 @@ class Variable(Case):
         self.assertEqual(result.stdout, "off\n")
         self.assertIn('no flag matches "--early" (did you mean "early"?)', result.stderr)
 
-    def test_a_bad_rule_applies_nothing_and_the_program_runs(self):
+    def test_a_bad_rule_is_left_out_and_the_others_apply(self):
         result = run_with(self.build("early", "early.c"), "early=on,early=perhaps")
-        self.assertEqual(result.stdout, "off\n")
+        self.assertEqual(result.stdout, "on\n")
         self.assertIn('"perhaps" is not on, off or default', result.stderr)
+
+    def test_a_program_that_only_names_flags_links_no_event_loop(self):
+        symbols = run("nm", self.build("early", "early.c", library=archive("gcc", "-O2"))).stdout
+        self.assertIn("jl_parse", symbols)
+        self.assertNotIn("jl_loop", symbols)
 
     def test_a_set_uid_program_ignores_it(self):
         if os.geteuid():

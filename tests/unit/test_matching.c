@@ -37,6 +37,7 @@ enum {
 static atomic_ulong tries;
 static _Thread_local bool is_slow;
 static atomic_bool is_matching, has_interfered;
+static bool waits_for_match; /* the other thread needs the rules mutex */
 static void *plugin;
 
 int fnmatch(const char *pattern, const char *name, int flags)
@@ -48,8 +49,10 @@ int fnmatch(const char *pattern, const char *name, int flags)
 		return 0;
 	}
 	tries++;
-	if (is_slow && !has_interfered) {
+	if (is_slow) {
 		is_matching = true;
+		await(has_interfered);
+		is_slow = false;
 		usleep(10000);
 	}
 	return real(pattern, name, flags);
@@ -96,18 +99,24 @@ static void a_rule_or_a_module_costs_only_its_own_matching(void)
 	assert_int_equal(tries, 0);
 	load_plugin();
 	assert_true(plugin_key_is_on());
-	assert_int_equal(tries, 2);
+	assert_int_equal(tries,
+			 3); /* the plugin's two names, and the host's for one of those keys */
 }
 
 static void *interfere(void *action)
 {
 	await(is_matching);
-	(*(void (**)(void))action)();
-	has_interfered = true;
+	if (waits_for_match) {
+		has_interfered = true;
+		(*(void (**)(void))action)();
+	} else {
+		(*(void (**)(void))action)();
+		has_interfered = true;
+	}
 	return NULL;
 }
 
-/* Runs @action in another thread, and fails unless that is over before the matching is. */
+/* Runs @action in another thread, in the middle of the matching. */
 static void apply_while(int (*apply)(const char *), const char *argument, void (*action)(void))
 {
 	pthread_t thread;
@@ -116,22 +125,53 @@ static void apply_while(int (*apply)(const char *), const char *argument, void (
 	assert_ok(pthread_create(&thread, NULL, interfere, (void *)&action));
 	is_slow = true;
 	assert_ok(apply(argument));
-	is_slow = false;
 	assert_true(has_interfered);
 	pthread_join(thread, NULL);
+}
+
+static void change_a_key(void)
+{
+	assert_true(static_branch_enable(&host_key));
+	assert_false(static_key_enabled(&key101));
+}
+
+static void no_change_of_a_key_waits_for_a_match(void)
+{
+	apply_while(jump_label_flags_apply, "unit.*=on", change_a_key);
+	assert_true(static_key_enabled(&host_key) && static_key_enabled(&key100));
+	assert_true(static_key_enabled(&key599));
 }
 
 static void set_other_rules(void)
 {
 	assert_ok(jump_label_flags_apply("host=on, unit.100.trace=off"));
-	assert_false(static_key_enabled(&key101));
 }
 
-static void other_changes_go_ahead_of_slow_matching(void)
+static void other_rules_come_after_a_slow_match(void)
 {
+	waits_for_match = true;
 	apply_while(jump_label_flags_apply, "unit.*=on", set_other_rules);
-	assert_true(static_key_enabled(&host_key) && static_key_enabled(&key100));
+	assert_true(static_key_enabled(&host_key) && !static_key_enabled(&key100));
 	assert_true(static_key_enabled(&key599));
+}
+
+static void check_in_child(void)
+{
+	assert_true(static_key_enabled(&key599));
+	assert_ok(jump_label_flags_apply("unit.599.trace=off"));
+	assert_false(static_key_enabled(&key599));
+}
+
+static void fork_a_child(void)
+{
+	assert_int_equal(run_in_child(check_in_child), 0);
+}
+
+static void a_fork_waits_for_a_slow_match(void)
+{
+	needs_real_kernel();
+	waits_for_match = true;
+	apply_while(jump_label_flags_apply, "unit.*=on", fork_a_child);
 }
 
 static void load_other_file(void)
@@ -142,7 +182,6 @@ static void load_other_file(void)
 
 #define EIGHT(x) x x x x x x x x
 
-/* As many as the flags, so that the other thread has as long to get its turn. */
 /* NOLINTNEXTLINE(readability-function-size,readability-function-cognitive-complexity) */
 static int statements_on(void)
 {
@@ -158,25 +197,28 @@ static void load_rule_for_statements(void)
 	assert_ok(jump_label_flags_load("bulk"));
 }
 
-/* What "default" leaves a statement with is up to the file, which changes after the first one. */
-static void a_plan_for_statements_starts_again_if_it_is_overtaken(void)
+/* What "default" leaves a statement with is up to the file, which changes meanwhile. */
+static void statements_get_the_rules_of_two_threads(void)
 {
+	waits_for_match = true;
 	enter_scratch();
 	assert_ok(jump_label_flags_apply("class bulk = off"));
 	apply_while(jump_label_flags_apply, "class bul? = default", load_rule_for_statements);
 	assert_int_equal(statements_on(), 512);
 }
 
-static void a_slow_file_replaces_one_that_overtook_it(void)
+static void a_later_file_replaces_a_slow_one(void)
 {
+	waits_for_match = true;
 	enter_scratch();
 	write_file("slow", "unit.*=on");
 	apply_while(jump_label_flags_load, "slow", load_other_file);
-	assert_true(static_key_enabled(&key100) && !static_key_enabled(&host_key));
+	assert_true(!static_key_enabled(&key100) && static_key_enabled(&host_key));
 }
 
 static void modules_come_and_go_during_slow_matching(void)
 {
+	waits_for_match = true;
 	apply_while(jump_label_flags_apply, "*e=on", load_plugin);
 	assert_true(plugin_key_is_on());
 	apply_while(jump_label_flags_apply, "*e=off", unload_plugin);
@@ -196,18 +238,11 @@ static void withdraw_all(void)
 	assert_ok(jump_label_test_restore());
 }
 
-static void a_module_never_gets_a_rule_that_went_while_it_arrived(void)
+static void a_module_never_keeps_a_rule_that_went_while_it_was_loaded(void)
 {
-	static char rules[40 * 32] = "plugin.*=on\n";
-
-	/* None of these matches, and each has to be tried. */
-	for (int i = 0; i < 30; i++)
-		snprintf(rules + strlen(rules), 32, "plugin.*[%d]=on\n", i);
+	waits_for_match = true;
 	assert_ok(jump_label_test_save());
-
-	/* Two flags give only two pauses. A restore that has a key to undo is over in one. */
-	assert_true(static_branch_inc(&key100));
-	assert_ok(jump_label_flags_apply(rules));
+	assert_ok(jump_label_flags_apply("plugin.*=on"));
 	clear_log();
 	apply_while(load_plugin_slowly, NULL, withdraw_all);
 	assert_false(plugin_key_is_on() || static_key_enabled(&host_key));
@@ -293,11 +328,10 @@ static void one_set_of_rules_leaves_room_in_the_history(void)
 }
 
 RUN_TESTS(TEST(a_rule_or_a_module_costs_only_its_own_matching),
-	  TEST(other_changes_go_ahead_of_slow_matching),
-	  TEST(a_plan_for_statements_starts_again_if_it_is_overtaken),
-	  TEST(a_slow_file_replaces_one_that_overtook_it),
-	  TEST(modules_come_and_go_during_slow_matching),
-	  TEST(a_module_never_gets_a_rule_that_went_while_it_arrived),
+	  TEST(no_change_of_a_key_waits_for_a_match), TEST(other_rules_come_after_a_slow_match),
+	  TEST(a_fork_waits_for_a_slow_match), TEST(statements_get_the_rules_of_two_threads),
+	  TEST(a_later_file_replaces_a_slow_one), TEST(modules_come_and_go_during_slow_matching),
+	  TEST(a_module_never_keeps_a_rule_that_went_while_it_was_loaded),
 	  TEST(the_later_rule_wins_among_the_names_of_a_key),
 	  TEST(old_rules_on_a_sealed_key_stop_nothing), TEST(rules_fit_a_small_stack),
 	  TEST(one_set_of_rules_leaves_room_in_the_history))

@@ -1,0 +1,128 @@
+"""A rule does what it seems to, or says that it doesn't."""
+
+import errno
+
+from operated import OperatedCase
+from project import run
+
+REFUSED = 1
+
+
+class Views(OperatedCase):
+    def test_warnings_explanations_and_status(self):
+        self.serve("# a comment\nnet.*=on\nnte.rx=on\n", variable="*x=off")
+        warnings = self.ctl("set", "net.tx=off", "net.*=on", "net.*=on", "f*=on").stderr
+        self.assertEqual(
+            [line.split("warning: ")[1] for line in warnings.splitlines()],
+            [
+                '"net.tx=off" has no effect: the later rule "net.*=on" decides for "net.tx"',
+                '"f*=on" has no effect: "fast" is sealed',
+            ],
+        )
+        self.ctl("set", "net.tx=default", "net.rx=off for 2h")
+        self.assertEqual(
+            [(r["name"], r["rule"], r["line"], r["decides"]) for r in self.rows("explain", "NET.*")],
+            [
+                ("net.rx", "net.rx=off", None, "yes"),
+                ("net.rx", "net.*=on", 2, "no"),
+                ("net.rx", "*x=off", None, "no"),
+                ("net.rx", "count 0", None, "no"),
+                ("net.tx", "net.tx=default", None, "no"),
+                ("net.tx", "net.*=on", 2, "yes"),
+                ("net.tx", "*x=off", None, "no"),
+                ("net.tx", "count 0", None, "no"),
+            ],
+        )
+        status = self.status()
+        self.assertEqual(
+            status["unmatched_rules"], ['nte.rx=on (file, line 3); did you mean "net.rx"?']
+        )
+        self.assertEqual(
+            status["hidden_rules"], ["net.*=on (file, line 2) is hidden by net.rx=off (socket)"]
+        )
+        self.assertEqual(status["hash"], run("cksum", self.file).stdout.split()[0])
+
+    def test_a_withdrawn_rule_no_longer_counts_against_the_status(self):
+        self.serve()
+        self.ctl("set", "net.rx=on")
+        for rule, withdrawal in [
+            ("late.a=on", "late.a=default"),
+            ("late.a=on", "late.*=default"),
+            ("late.a*=on", "late.*=default"),
+            ("class late func f = on", "class late = default"),
+        ]:
+            with self.subTest(rule=rule, withdrawal=withdrawal):
+                self.branches(rule)
+                self.assertEqual(self.status()["healthy"], "no")
+                self.ctl("set", withdrawal)
+                self.assertEqual(self.status()["healthy"], "yes")
+
+
+class AtStart(OperatedCase):
+    def test_one_bad_line_does_not_cost_the_others(self):
+        for bad in "cache.write = next_release", "net.tx on", "simd.*=9", "net.tx=on for 5m":
+            with self.subTest(bad):
+                self.serve(f"cache.enabled = off\n{bad}\nnet.rx = on\n")
+                self.assert_branches(cache=0, rx=1, tx=0, writes=2)
+                self.assertRegex(self.log(), r"^jumplabel: .*flags.conf:2: .*left out\n$")
+                self.assertIn("flags.conf:2:", self.status()["error"])
+                self.ctl("status", status=REFUSED)
+
+                self.replace_file(f"\n\n{bad}\nnet.rx = off\n", lambda: ":3:" in self.log())
+                self.assert_branches(cache=0, rx=1)
+                self.replace_file("cache.enabled = off\n")
+                self.assert_branches(cache=0, rx=0)
+                self.ctl("status")
+                self.stop()
+
+    def test_a_file_that_appears_later_is_the_first_too(self):
+        self.serve(None)
+        self.replace_file("cache.enabled = off\ncache.write = oof\n")
+        self.assert_branches(cache=0)
+        self.ctl("status", status=REFUSED)
+
+    def test_one_bad_word_in_the_variable(self):
+        self.serve(variable="cache.enabled=off,cache.write=oof,net.rx")
+        self.assert_branches(cache=0, writes=2, rx=0)
+        self.assertEqual(self.log().count("JUMP_LABEL_FLAGS:1: "), 2)
+        self.assertIn("JUMP_LABEL_FLAGS", self.status()["error"])
+        self.ctl("status", status=REFUSED)
+
+    def test_a_call_is_still_refused_whole(self):
+        self.serve()
+        self.assert_branches("cache.enabled=off, cache.write=oof", cache=1)
+        self.assertEqual(self.branches("cache.write=oof")["call"], -errno.EINVAL)
+
+
+class Values(OperatedCase):
+    def test_a_word_that_no_rule_can_select_is_ambiguous(self):
+        self.serve("zip.effort = best\nzip.effort = default\n")
+        self.assert_branches(effort=1)
+        self.assertEqual(self.branches("zip.effort=default")["call"], -errno.EINVAL)
+        message = self.ctl("set", "zip.effort=Default", status=REFUSED).stderr
+        self.assertRegex(message, r"ambiguous.* zip.effort=0, .* \[z\]ip.effort=default")
+        self.ctl("set", "zip.effort=0")
+        self.assert_branches(effort=0)
+        self.ctl("set", "[z]ip.effort=default")
+        self.assert_branches(effort=1)
+
+    def test_set_names_each_flag_that_a_wildcard_cannot_change(self):
+        self.serve()
+        warnings = self.ctl("set", "*=on").stderr.splitlines()
+        names = sorted(line.split('"')[3] for line in warnings)
+        self.assertEqual(names, ["cache.write", "fast", "simd.lanes", "zip.effort"])
+        self.assertEqual(self.ctl("set", "cache.*=off", "cache.write=off").stderr, "")
+        self.assert_branches(cache=0, writes=0, rx=1, fast=0)
+
+    def test_set_says_when_the_end_of_a_rule_will_change_nothing(self):
+        self.serve("net.tx = on\n")
+        self.ctl("set", "net.rx=on")
+        for rule in "net.rx=on", "net.tx=on", "cache.enabled=on", "cache.write=on", "class tls -p":
+            self.assertIn("will change nothing", self.ctl("set", "--for", "1h", rule).stderr)
+        for rule in "net.rx=off", "net.rx=default", "cache.write=shadow", "+p":
+            self.assertEqual(self.ctl("set", "--for", "30m", rule).stderr, "")
+
+    def test_an_empty_set_is_refused(self):
+        self.serve()
+        for rules in "", " ", "# net.rx=on", ",":
+            self.assertIn("no rule", self.ctl("set", rules, status=REFUSED).stderr)
