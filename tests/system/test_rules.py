@@ -60,7 +60,7 @@ class Views(OperatedCase):
 
 class AtStart(OperatedCase):
     def test_one_bad_line_does_not_cost_the_others(self):
-        for bad in "cache.write = next_release", "net.tx on", "simd.*=9", "net.tx=on for 5m":
+        for bad in "cache.write = next_release", "net.tx on", "simd.*=3", "net.tx=on for 5m":
             with self.subTest(bad):
                 self.serve(f"cache.enabled = off\n{bad}\nnet.rx = on\n")
                 self.assert_branches(cache=0, rx=1, tx=0, writes=2)
@@ -95,6 +95,17 @@ class AtStart(OperatedCase):
 
 
 class Values(OperatedCase):
+    def test_among_words_that_are_numerals_a_numeral_is_no_index(self):
+        self.serve()
+        for word, index in ("4", 1), ("1", 0), ("0x10", 3), ("+1", 0):
+            self.ctl("set", f"simd.lanes={word}")
+            self.assert_branches(lanes=index)
+        for word in "0", "2", "3":
+            refusal = self.ctl("set", f"simd.lanes={word}", status=REFUSED).stderr
+            self.assertIn("takes 1, 4, 8 or 16", refusal)
+        self.ctl("set", "cache.write=1")
+        self.assert_branches(lanes=0, writes=1)
+
     def test_a_word_that_no_rule_can_select_is_ambiguous(self):
         self.serve("zip.effort = best\nzip.effort = default\n")
         self.assert_branches(effort=1)
