@@ -99,8 +99,7 @@ static void a_rule_or_a_module_costs_only_its_own_matching(void)
 	assert_int_equal(tries, 0);
 	load_plugin();
 	assert_true(plugin_key_is_on());
-	assert_int_equal(tries,
-			 3); /* the plugin's two names, and the host's for one of those keys */
+	assert_int_equal(tries, 2);
 }
 
 static void *interfere(void *action)
