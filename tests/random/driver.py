@@ -3,6 +3,7 @@
 import contextlib
 import os
 import select
+import shutil
 import signal
 import socket
 import struct
@@ -10,7 +11,9 @@ import subprocess
 import time
 
 from catalog import HOST, PROGRAMS, STATEMENT_SOURCES
-from project import BUILD, INCLUDE, PATIENCE, ROOT, SHARED, archive, run, scratch
+from project import BUILD, INCLUDE, ROOT, SHARED, archive, run, scratch
+
+PATIENCE = 30  # seconds; only a test that has failed waits this long
 
 # ThreadSanitizer must let a forked child start threads, and glibc must not give them old stacks.
 ENVIRONMENT = {
@@ -39,9 +42,14 @@ def build(sanitizer=None):
     return folder
 
 
+def require(condition, complaint):
+    if not condition:
+        raise AssertionError(complaint)
+
+
 def wait_for(complaint):
     """Waits until the function has no complaint, and fails with the last one if it never does."""
-    deadline, pause = time.monotonic() + PATIENCE / 4, 0.0002
+    deadline, pause = time.monotonic() + PATIENCE, 0.0002
     while text := complaint():
         if time.monotonic() > deadline:
             raise AssertionError(f"waited in vain: {text}")
@@ -124,17 +132,17 @@ class Driver:
         self.note(f"p{self.started} is pid {self.connections[-1].pid}")
         return self.connections[-1]
 
-    def start(self, variable):
+    def start(self, variable, **environment):
         self.note(f"start with JUMP_LABEL_FLAGS={variable}")
-        environment = {**os.environ, **ENVIRONMENT, "JUMP_LABEL_FLAGS": variable}
+        environment = {**os.environ, **ENVIRONMENT, **environment, "JUMP_LABEL_FLAGS": variable}
         with (self.folder / "log").open("a") as log:
             options = {"cwd": self.folder, "env": environment, "stderr": log}
             self.children.append(subprocess.Popen([f"./{HOST}"], **options))
         return self.accept()
 
-    def set_clock(self, hours):
+    def set_clock(self, seconds_ahead):
         clock = os.open(self.folder / "clock", os.O_WRONLY | os.O_CREAT, 0o600)
-        os.write(clock, struct.pack("l", hours * 3600))
+        os.write(clock, struct.pack("l", seconds_ahead))
         os.close(clock)
 
     def write(self, name, text):
@@ -156,6 +164,14 @@ class Driver:
     def log(self):
         return (self.folder / "log").read_text(errors="replace")
 
+    def report(self, title, error):
+        """All that was done, the end of the log or a sanitizer's report, and the error."""
+        log = self.log()
+        found = log.find("Sanitizer")
+        excerpt = log[max(found - 100, 0) :][:8000] if found >= 0 else log[-1500:]
+        lines = ["", *self.notes, "The log has:", excerpt, f"{title} failed: {error}"]
+        return "\n".join([*lines, "Its last operations were:", *self.notes[-5:]])
+
     def close(self):
         """Kills whatever still runs."""
         for connection in list(self.connections):
@@ -164,3 +180,17 @@ class Driver:
             child.kill()
             child.wait()
         self.listener.close()
+        shutil.rmtree(self.folder)
+
+
+@contextlib.contextmanager
+def driving(programs, title):
+    """Gives a Driver, and adds its record to any failure."""
+    driver = Driver(programs)
+    try:
+        yield driver
+        require("Sanitizer" not in driver.log(), "a sanitizer has made a report")
+    except (AssertionError, OSError) as error:
+        raise AssertionError(driver.report(title, error)) from None
+    finally:
+        driver.close()

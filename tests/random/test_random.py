@@ -3,10 +3,9 @@
 CI runs a few fixed seeds. tests/random/run runs others, for as long as it is asked to.
 """
 
-import shutil
 import unittest
 
-from driver import Driver, build
+from driver import build, driving
 from project import need
 from walk import Walk
 
@@ -14,22 +13,8 @@ OPERATIONS = 300
 
 
 def run_seed(programs, seed, operations=OPERATIONS):
-    """Fails with the seed, all that was done, and the end of the processes' log."""
-    driver = Driver(programs)
-    try:
+    with driving(programs, f"Seed {seed}") as driver:
         Walk(driver, seed).run(operations)
-        if "Sanitizer" in driver.log():
-            raise AssertionError("a sanitizer has made a report")
-    except (AssertionError, OSError) as error:
-        log = driver.log()
-        report = log.find("Sanitizer")
-        excerpt = log[max(report - 100, 0) :][:8000] if report >= 0 else log[-1500:]
-        lines = ["", *driver.notes, "The log has:", excerpt, f"Seed {seed} failed: {error}"]
-        lines += ["Its last operations were:", *driver.notes[-5:]]
-        raise AssertionError("\n".join(lines)) from None
-    finally:
-        driver.close()
-        shutil.rmtree(driver.folder)
 
 
 class Random(unittest.TestCase):

@@ -9,14 +9,14 @@ import errno
 import random
 import time
 
-from catalog import FLAGS, HOST, KEYS, PLUGINS
-from driver import wait_for
+from catalog import HOST, KEYS, PLUGINS
+from driver import require, wait_for
 from generator import Generator, join
+from member import Member
 from model import COUNT_OPERATIONS, DEFAULT, FILE, MODES, VARIABLE, WRITERS, Process, Rule
 
 MOST_PROCESSES = 5
 SET_WAITS = 2  # seconds, for a follower
-KEY_OF = {flag.name: flag.key for flag in FLAGS}
 OPERATIONS = []
 
 
@@ -28,49 +28,6 @@ def operation(weight):
         return method
 
     return register
-
-
-def require(condition, complaint):
-    if not condition:
-        raise AssertionError(complaint)
-
-
-class Member:
-    """A real process, its model, and its place in the service."""
-
-    def __init__(self, real, model):
-        self.real, self.model = real, model
-        self.follows = self.can_follow = self.has_own_rules = False
-        self.may_lag = False  # it has rules whose time was up before it had a timer
-
-    def call(self, *words, gives=0):
-        result = self.real.call(*words)
-        require(result == gives, f"{self.real.name}: {words[0]} gave {result}, and not {gives}")
-        return result == 0
-
-    def wrong_branches(self):
-        pairs = zip(self.model.probes(), self.real.ask("probe"), strict=True)
-        return "\n".join(
-            f"{self.real.name}: {module} has {found}, and the model {expected}"
-            for (module, expected), found in pairs
-            if found != expected
-        )
-
-    def wrong_callbacks(self):
-        heard = self.real.numbers("heard")
-        expected = {name: self.model.value(KEY_OF[name]) for name in heard}
-        return heard != expected and f"{self.real.name} last heard {heard}, and not {expected}"
-
-    def compare(self):
-        if self.may_lag:
-            wait_for(self.wrong_branches)
-        else:
-            wrong = self.wrong_branches()
-            require(not wrong, wrong)
-        wait_for(self.wrong_callbacks)
-
-    def status(self):
-        return self.real.numbers("status")
 
 
 class Walk:
@@ -272,7 +229,7 @@ class Walk:
             if member.model.ends_rules and not member.follows:
                 self.apply(member, [tick])
         self.now += 1
-        self.driver.set_clock(self.now)
+        self.driver.set_clock(self.now * 3600)
         for member in self.members:
             member.call("rearm")
             member.model.end_rules(self.now)

@@ -14,6 +14,7 @@
 
 #include "check.h"
 #include "probe.h"
+#include "spared.h"
 
 enum {
 	MAX_DESCRIPTORS = 256
@@ -49,14 +50,13 @@ static bool is_armed(const struct itimerspec *timer)
 	return timer->it_value.tv_sec || timer->it_value.tv_nsec;
 }
 
-static int arm(int fd)
+static int arm(int fd, struct itimerspec timer, long mark)
 {
-	struct itimerspec timer = timers[fd];
 	time_t *seconds = &timer.it_value.tv_sec;
 
 	if (is_armed(&timer))
 		*seconds = *seconds > *seconds_ahead ? *seconds - *seconds_ahead : 1;
-	return (int)syscall(SYS_timerfd_settime, fd, TFD_TIMER_ABSTIME, &timer, NULL);
+	return (int)syscall(SYS_timerfd_settime, fd, TFD_TIMER_ABSTIME, &timer, NULL, mark);
 }
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
@@ -67,8 +67,10 @@ EXPORTED int timerfd_settime(int fd, int flags, const struct itimerspec *timer,
 	CHECK((flags & TFD_TIMER_ABSTIME) || !is_armed(timer));
 
 	pthread_mutex_lock(&timers_lock);
-	timers[fd] = *timer;
-	int result = arm(fd);
+	int result = arm(fd, *timer, 0);
+
+	if (result == 0)
+		timers[fd] = *timer;
 	pthread_mutex_unlock(&timers_lock);
 	return result;
 }
@@ -78,7 +80,7 @@ void clock_rearm_timers(void)
 	pthread_mutex_lock(&timers_lock);
 	for (int fd = 0; fd < MAX_DESCRIPTORS; fd++)
 		if (is_armed(&timers[fd]))
-			arm(fd);
+			arm(fd, timers[fd], SPARED_CALL);
 	pthread_mutex_unlock(&timers_lock);
 }
 

@@ -6,6 +6,7 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -20,6 +21,7 @@
 #include "check.h"
 #include "clock.h"
 #include "probe.h"
+#include "spared.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -60,9 +62,19 @@ static void *run_through_sites(void *sink)
 	return NULL;
 }
 
+/* The stream has its buffer from the start, so that using it allocates nothing. */
+static FILE *open_spared_stream(int fd, const char *mode, char buffer[BUFSIZ])
+{
+	FILE *stream = fdopen(fcntl(fd, F_DUPFD_CLOEXEC, FIRST_SPARED_DESCRIPTOR), mode);
+
+	CHECK(stream && !setvbuf(stream, buffer, _IOFBF, BUFSIZ) && !close(fd));
+	return stream;
+}
+
 static void start_process(void)
 {
 	static size_t stack_size = 1 << 20;
+	static char command_buffer[BUFSIZ], sink_buffer[BUFSIZ];
 	static FILE *sink;
 	struct sockaddr_un address = { AF_UNIX, "driver" };
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -70,7 +82,7 @@ static void start_process(void)
 	pthread_t thread;
 
 	CHECK(fd >= 0 && !connect(fd, (struct sockaddr *)&address, sizeof(address)));
-	commands = fdopen(fd, "r");
+	commands = open_spared_stream(fd, "r", command_buffer);
 
 	/* ThreadSanitizer dies if a child's thread reuses the stack of one of its parent's. */
 	stack_size += 1 << 16;
@@ -79,7 +91,7 @@ static void start_process(void)
 	pthread_setattr_default_np(&attributes);
 
 	if (!sink)
-		sink = fopen("/dev/null", "we");
+		sink = open_spared_stream(open("/dev/null", O_WRONLY), "w", sink_buffer);
 	CHECK(!pthread_create(&thread, NULL, run_through_sites, sink));
 }
 
@@ -273,8 +285,10 @@ int main(void)
 		line[strcspn(line, "\n")] = '\0';
 		fseek(reply, 0, SEEK_SET);
 		int result = run_command(line);
+		int size =
+			snprintf(line, sizeof(line), "%d%.*s\n", result, (int)ftell(reply), text);
 
-		dprintf(fileno(commands), "%d%.*s\n", result, (int)ftell(reply), text);
+		CHECK(write(fileno(commands), line, (size_t)size) == size);
 	}
 	return 0;
 }
