@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-#include "core/array.h"
-
+/* A growing array, and a sort. jumplabelctl compiles this file too, so it uses no other. */
 #include <stdlib.h>
 
-#include "core/util.h"
+#include "core/base.h"
 
 union jl_block {
 	union jl_block *next;

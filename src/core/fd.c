@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-#include "core/fd.h"
-
+/* Descriptors that the program may close behind our back, and whose numbers it may then reuse. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "core/base.h"
 
 int jl_fd_lift(int number)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-#include "core/lock.h"
-
 #include <time.h>
+
+#include "core/base.h"
 
 enum {
 	NOT_SET_UP,

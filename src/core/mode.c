@@ -9,13 +9,74 @@
  *
  * Leaving the mode begins with a sync, so that the full promise covers the quiet changes too.
  */
-#include "core/mode.h"
+#include <errno.h>
 
-#include "core/collect.h"
-#include "core/engine.h"
-#include "core/registry.h"
-#include "core/settings.h"
-#include "core/touch.h"
+#include "core/core.h"
+
+static const struct jl_mode modes[] = {
+	{ JUMP_LABEL_MODE_TRAPLESS, SIZE_MAX, JL_SYNC_AFTER_EACH_PHASE, NULL },
+	{ JUMP_LABEL_MODE_BATCH, SIZE_MAX, JL_SYNC_AFTER_EACH_PHASE, jl_trap_check },
+	{ JUMP_LABEL_MODE_SINGLE, 1, JL_SYNC_AFTER_EACH_PHASE, jl_trap_check },
+	{ JUMP_LABEL_MODE_QUIET, SIZE_MAX, JL_SYNC_BETWEEN_PHASES, NULL },
+};
+
+/* On x86-64, mprotect interrupts the other cores to flush their TLBs. aarch64 broadcasts that. */
+static int use_writer(struct jl_report *report, enum jump_label_writer writer, bool is_quiet)
+{
+	enum jump_label_writer was_chosen = jl_writer_chosen(), was_in_use = jl_writer_in_use();
+	bool through_mem = (is_quiet && jl_arch.mem_writer) || writer == JUMP_LABEL_WRITER_PROC_MEM;
+
+	if (through_mem && writer == JUMP_LABEL_WRITER_MPROTECT)
+		return jl_fail(
+			report, EPERM,
+			"the quiet mode can't go with JUMP_LABEL_WRITER_MPROTECT, whose calls "
+			"interrupt the other cores; choose JUMP_LABEL_WRITER_AUTO");
+	jl_writer_use(writer, through_mem);
+
+	int err = through_mem ? jl_writer_probe(report, false) : 0;
+
+	if (err)
+		jl_writer_use(was_chosen, was_in_use == JUMP_LABEL_WRITER_PROC_MEM);
+	/* AUTO keeps any descriptor for a fall back: it may be impossible to open again. */
+	if (jl_writer_chosen() == JUMP_LABEL_WRITER_MPROTECT)
+		jl_mem_close();
+	return err;
+}
+
+int jl_settings_choose_writer(struct jl_report *report, enum jump_label_writer writer)
+{
+	if ((unsigned)writer > JUMP_LABEL_WRITER_PROC_MEM)
+		return jl_fail(report, EINVAL,
+			       "unknown writer %d; pass one of the JUMP_LABEL_WRITER_ values",
+			       (int)writer);
+	if (writer == JUMP_LABEL_WRITER_PROC_MEM && !jl_arch.mem_writer)
+		return jl_fail(report, ENOTSUP,
+			       "the mem writer needs patching on x86-64; choose "
+			       "JUMP_LABEL_WRITER_AUTO");
+	return use_writer(report, writer, jl_engine_is_quiet());
+}
+
+int jl_settings_choose_mode(struct jl_report *report, enum jump_label_mode mode)
+{
+	bool is_quiet = mode == JUMP_LABEL_MODE_QUIET;
+
+	if ((size_t)mode >= JL_COUNT(modes))
+		return jl_fail(report, EINVAL,
+			       "unknown mode %d; pass one of the JUMP_LABEL_MODE_ values",
+			       (int)mode);
+	if (is_quiet && jl_arch.flush_interrupts)
+		return jl_fail(report, ENOTSUP,
+			       "this CPU can't change code without interrupting the other cores; "
+			       "build with JUMP_LABEL_NO_PATCH to spare them");
+
+	int err = jl_mode_traps(&modes[mode]) ? jl_trap_install(report) : 0;
+
+	if (!err && is_quiet != jl_engine_is_quiet())
+		err = use_writer(report, jl_writer_chosen(), is_quiet);
+	if (!err)
+		jl_engine_use(&modes[mode]);
+	return err;
+}
 
 static int reshape_sites(struct jl_report *report)
 {
@@ -75,4 +136,66 @@ int jl_mode_set(struct jl_report *report, enum jump_label_mode mode)
 	else
 		jl_mode_touch_data();
 	return err;
+}
+
+/* The public calls that prepare and configure patching. */
+
+int jump_label_init(void)
+{
+	return jl_copy_in_charge()->init();
+}
+
+int jump_label_prefault(void)
+{
+	struct jl_txn txn;
+	int err = jl_txn_enter(&txn, NULL);
+
+	if (!err)
+		jl_mode_touch_data();
+	err = jl_txn_end(&txn, err);
+	return err ? err : jl_probe(true);
+}
+
+int jump_label_set_mode(enum jump_label_mode mode)
+{
+	struct jl_txn txn;
+	int err = jl_txn_enter(&txn, NULL);
+
+	return jl_txn_end(&txn, err ? err : jl_mode_set(txn.report, mode));
+}
+
+enum jump_label_mode jump_label_get_mode(void)
+{
+	return jl_engine_mode();
+}
+
+int jump_label_sync(void)
+{
+	struct jl_txn txn;
+	int err = jl_txn_enter(&txn, NULL);
+
+	return jl_txn_end(&txn, err ? err : jl_engine_sync(txn.report));
+}
+
+int jump_label_set_writer(enum jump_label_writer writer)
+{
+	struct jl_txn txn;
+	int err = jl_txn_enter(&txn, NULL);
+
+	return jl_txn_end(&txn, err ? err : jl_settings_choose_writer(txn.report, writer));
+}
+
+enum jump_label_writer jump_label_get_writer(void)
+{
+	return jl_writer_in_use();
+}
+
+int jump_label_seal(void)
+{
+	struct jl_txn txn;
+	int err = jl_txn_enter(&txn, NULL);
+
+	if (!err)
+		jl_seal_loaded_modules();
+	return jl_txn_end(&txn, err);
 }

@@ -1,11 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* All that the phases and the writer know of a site. Everything in patch/ needs the key lock. */
+/* Patching: the queue, the writers, the phases and the trap handler. All need the key lock. */
 #ifndef JL_CORE_PATCH_H
 #define JL_CORE_PATCH_H
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
-#include "core/arch/arch.h"
+#include <jumplabel/jump_label.h>
+#include <jumplabel/testing.h>
+
+#include "core/module.h"
+
+/* All that the phases and the writer know of a site. Everything in patch/ needs the key lock. */
 
 /* Packed, because the queue has room for one of these for each site. */
 struct __attribute__((packed)) jl_patch {
@@ -20,5 +27,267 @@ struct jump_label_batch {
 	struct jl_patch *patches;
 	size_t count;
 };
+
+/* Turns sites into patches, and holds them for the change under way. */
+
+/* Makes room for this many sites, so that no change has to. The queue must be empty. */
+bool jl_queue_reserve(size_t capacity);
+
+/* See core/touch.h. */
+void jl_queue_touch(void);
+
+/* Whether the site can be given the form @wanted. With a @report, says why not. */
+int jl_queue_check(struct jl_report *report, const struct jl_module *module,
+		   const struct jl_site *site, enum jl_form wanted);
+
+/*
+ * Checks the site likewise, and queues it unless it has that form. From here on the site counts as
+ * having it, until jl_queue_note_failure says otherwise. Offer a site only once in a change.
+ */
+int jl_queue_offer(struct jl_report *report, const struct jl_module *module, struct jl_site *site,
+		   enum jl_form wanted);
+
+/* Ends a run of offers or checks, and empties the queue. The result lasts until the next
+ * jl_queue_offer(). */
+struct jump_label_batch jl_queue_take(void);
+
+/* For a batch that was not applied, or only in part: records the form that each site is left in. */
+void jl_queue_note_failure(struct jump_label_batch batch);
+
+/* Writes the program's text: by plain stores to pages made writable, or through the mem file. */
+
+/* Covers the whole pages around the range. Returns 0 or -errno. */
+int jl_text_protect(uintptr_t start, uintptr_t end, int protection);
+
+/* No real page is smaller, so a span that skips no such page skips no real one. */
+enum {
+	JL_SMALLEST_PAGE = 4096
+};
+
+/* One pass of writes, in order of address. Neighbouring writes leave as one span. */
+struct jl_pass {
+	bool through_mem;
+	bool is_skipped;      /* this span is, for a test */
+	bool runs_on;	      /* this span is of plain stores, and they are made */
+	int err;	      /* the first failure, after which nothing is written */
+	uintptr_t start, end; /* the span so far */
+	uintptr_t limit;      /* up to which it is ready for stores */
+	uintptr_t shift;      /* from an address to where it is stored: itself, or a copy */
+	uintptr_t unflushed;  /* an earlier span, if the instruction cache has yet to be flushed */
+};
+
+/* Readies the span for a write, or begins a new one. Returns false if no store is to be made. */
+bool jl_pass_reach(struct jl_pass *pass, uintptr_t address, size_t size);
+
+/* A sanitizer has no writable shadow for text. */
+__attribute__((no_sanitize("address", "thread"))) static inline void
+jl_text_store(uintptr_t address, const unsigned char *bytes, size_t size)
+{
+	typedef uint32_t __attribute__((aligned(1), may_alias)) loose_word;
+
+	if (size == 1)
+		*(volatile uint8_t *)address = *bytes;
+	else if (address % sizeof(uint32_t))
+		*(volatile loose_word *)address = *(const loose_word *)bytes;
+	else
+		*(volatile uint32_t *)address = *(const loose_word *)bytes;
+}
+
+/*
+ * Writes one byte or four. With plain stores, one byte or an aligned four are stored atomically.
+ * It is inline because a core that runs the text takes its cache line back between slow stores.
+ */
+static inline void jl_pass_put(struct jl_pass *pass, uintptr_t address, const unsigned char *bytes,
+			       size_t size)
+{
+	if (address + size > pass->limit) {
+		/* Plain stores need no copy, so their span runs on into the next page at once. */
+		if (pass->runs_on && address + size <= pass->limit + JL_SMALLEST_PAGE)
+			pass->limit += JL_SMALLEST_PAGE;
+		else if (!jl_pass_reach(pass, address, size))
+			return;
+	}
+	pass->end = address + size;
+	jl_text_store(address + pass->shift, bytes, size);
+}
+
+/* Returns 0 or -errno. */
+int jl_pass_finish(struct jl_pass *pass);
+
+/* Opens text for writing with mprotect, and closes it again, in as few calls as is sensible. */
+
+/* Returns 0, or -errno with all pages closed again. */
+int jl_pages_open(struct jl_report *report, struct jump_label_batch batch);
+void jl_pages_close(struct jl_report *report, struct jump_label_batch batch);
+
+/* Whether opening the whole of this text would copy many pages, because it is locked. */
+bool jl_pages_are_locked(const struct jl_text *text);
+
+/* The same as jl_pages_open and jl_pages_close, for one whole text. */
+int jl_pages_open_text(struct jl_text *text);
+void jl_pages_close_text(struct jl_report *report, struct jl_text *text);
+
+bool jl_pages_are_left_open(void);
+
+/* Tries again to close whatever a failure has left open. */
+void jl_pages_retry_close(void);
+
+/* The process's own mem file in /proc, which writes text without mapping it writable. */
+
+/* Makes sure of a descriptor for this very process. Returns 0 or -errno. */
+int jl_mem_open(void);
+void jl_mem_close(void);
+
+enum {
+	JL_MEM_BUFFER_SIZE = 64 << 10
+};
+
+/* Call these two only after jl_mem_open has succeeded. */
+unsigned char *jl_mem_buffer(void);
+
+/* Writes the start of the buffer to @address. A failure may leave some of the bytes written. */
+int jl_mem_write(uintptr_t address, size_t size);
+
+void jl_mem_after_fork(void);
+
+/* Chooses between the two ways to write text. */
+
+/* For core/settings.c. */
+void jl_writer_use(enum jump_label_writer choice, bool is_through_mem);
+
+/* The choice, which may be JUMP_LABEL_WRITER_AUTO. */
+enum jump_label_writer jl_writer_chosen(void);
+
+/* Needs no lock. */
+enum jump_label_writer jl_writer_in_use(void);
+
+/* Makes the batch's sites writable. Only a success needs closing. */
+int jl_writer_open(struct jl_report *report, struct jump_label_batch batch);
+void jl_writer_close(struct jl_report *report, struct jump_label_batch batch);
+
+/* Call only between jl_writer_open and jl_writer_close. */
+struct jl_pass jl_writer_begin_pass(void);
+
+/* Notes why a pass failed, and returns @err. */
+int jl_writer_explain(struct jl_report *report, int err);
+
+/* Proves that each module's text can be written, by rewriting it as it is: one site, or all. */
+int jl_writer_probe(struct jl_report *report, bool every_site);
+int jl_writer_probe_module(struct jl_report *report, struct jl_module *module, bool every_site);
+
+/* Makes every running thread of the process discard the instructions that it has fetched. */
+
+/* Asks the kernel, whatever it said before. */
+int jl_sync_register(struct jl_report *report);
+
+/* Registers, unless that has been done. */
+int jl_sync_prepare(struct jl_report *report);
+
+/* With no @report, it fails quietly. */
+int jl_sync_cores(struct jl_report *report);
+
+/* The protocol: rewrites a batch of sites while other threads run through them. */
+
+enum jl_syncs {
+	JL_SYNC_AFTER_EACH_PHASE,
+	JL_SYNC_BETWEEN_PHASES, /* so a core may take an old branch for a while yet */
+	JL_SYNC_NEVER		/* for sites that no other thread is near */
+};
+
+struct jl_protocol {
+	unsigned char guard;
+	enum jl_syncs syncs;
+};
+
+/*
+ * Gives each patch its new bytes. The writer must be open. After a failure each site can be
+ * executed, and its patch says whether it is as it was or torn.
+ */
+int jl_phases_run(struct jl_report *report, struct jump_label_batch batch,
+		  struct jl_protocol protocol);
+
+void jl_phases_watch(jump_label_phase_fn callback, void *arg);
+
+/* Applies the queue. A mode is only a guard, a capacity, and whether to make the last sync. */
+
+struct jl_mode {
+	enum jump_label_mode name;
+	size_t capacity;
+	enum jl_syncs syncs;
+
+	/* If the guard is int3, this fails when a trap would not be handled. Otherwise NULL. */
+	int (*check_handler)(struct jl_report *report);
+};
+
+static inline bool jl_mode_traps(const struct jl_mode *mode)
+{
+	return mode->check_handler && jl_arch_has_tail();
+}
+
+/* For core/settings.c. */
+void jl_engine_use(const struct jl_mode *mode);
+
+/* Needs no lock. */
+enum jump_label_mode jl_engine_mode(void);
+
+static inline bool jl_engine_is_quiet(void)
+{
+	return jl_engine_mode() == JUMP_LABEL_MODE_QUIET;
+}
+
+/* 0 leaves the capacity to the mode. */
+void jl_engine_set_capacity(size_t sites);
+
+/* How many sites share their syncs. */
+size_t jl_engine_capacity(void);
+
+/* Does the one-time work, and fails if a change would. */
+int jl_engine_probe(struct jl_report *report, bool every_site);
+
+int jl_engine_apply(struct jl_report *report, struct jump_label_batch batch);
+
+/* The same with no sync, for sites that no other thread is near. */
+int jl_engine_apply_unsynced(struct jl_report *report, struct jump_label_batch batch);
+
+/* Makes the sync that quiet changes have left out. */
+int jl_engine_sync(struct jl_report *report);
+
+/* The SIGTRAP handler of the int3 modes. */
+
+/* Installs the handler for good: a trap can arrive any time after its guard has gone. */
+int jl_trap_install(struct jl_report *report);
+
+/* Fails if the program has since replaced it. */
+int jl_trap_check(struct jl_report *report);
+
+/* Where a thread resumes after an int3 at @code, or 0 if that is not ours. Async-signal-safe. */
+uintptr_t jl_trap_search(uintptr_t code);
+
+/* Needs no lock. */
+void jl_trap_watch(jump_label_trap_fn callback, void *arg);
+
+/*
+ * How the checker hears of what is done to text. Writes and syncs are reported by the code that
+ * makes them, and not by the phases, so that a phase which forgets one can't hide that.
+ */
+
+enum jl_promise {
+	JL_PROMISE_NONE,    /* the change has failed */
+	JL_PROMISE_WRITTEN, /* memory holds the new bytes */
+	JL_PROMISE_SYNCED   /* and every core fetches them */
+};
+
+struct jl_tracer {
+	void (*begin)(struct jump_label_batch batch);
+	void (*wrote)(uintptr_t start, uintptr_t end);
+	void (*synced)(void);
+	void (*end)(struct jump_label_batch batch, enum jl_promise promise);
+};
+
+/* NULL unless a check is under way. */
+extern const struct jl_tracer *jl_tracer;
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a call of a member */
+#define jl_trace(event) (jl_tracer ? jl_tracer->event : (void)0)
 
 #endif

@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-#include "core/queue.h"
-
+/* Checks the bytes of sites, and queues a patch for each one that has to change. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/array.h"
-#include "core/registry.h"
-#include "core/touch.h"
+#include "core/patch.h"
 
 static struct jl_patch *patches;
 static size_t count, room;

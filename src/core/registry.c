@@ -8,9 +8,9 @@
  * Readers that come later join the other of two counts, so a stream of them can't keep the
  * remover waiting.
  */
-#include "core/registry.h"
-
 #include <time.h>
+
+#include "core/module.h"
 
 static _Atomic(struct jl_module *) head;
 static atomic_uint readers[2];
@@ -144,4 +144,25 @@ size_t jl_registry_sites_of(const struct static_key *key)
 		count += range.end - range.first;
 	}
 	return count;
+}
+
+/* A seal is per module, so that a plugin that is loaded later can still set its own keys up. */
+
+static bool ever_sealed;
+
+bool jl_key_is_sealed(const struct static_key *key)
+{
+	if (!(key->flags & JUMP_LABEL_KEY_RO_))
+		return false;
+
+	const struct jl_module *module = jl_registry_find((uintptr_t)key);
+
+	return module ? module->sealed : ever_sealed;
+}
+
+void jl_seal_loaded_modules(void)
+{
+	ever_sealed = true;
+	jl_for_each_module(module)
+		module->sealed = true;
 }

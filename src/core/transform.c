@@ -1,17 +1,227 @@
 /* SPDX-License-Identifier: MIT */
+/* The calls of <jumplabel/patch.h>, with which a program takes the key lock and patches sites. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include <jumplabel/patch.h>
+
+#include "core/core.h"
+
+static struct jl_hold *current; /* guarded by the key lock */
+
+static int begin(struct jl_hold *hold)
+{
+	int err = jl_txn_enter(&hold->txn, NULL);
+
+	if (err)
+		return err;
+	hold->queue = (struct jl_site **)malloc((jl_registry_site_count() + 1) *
+						sizeof(struct jl_site *));
+	return hold->queue ? 0 : jl_fail(hold->txn.report, ENOMEM, "no memory for the queue");
+}
+
+static int end(struct jl_hold *hold, int result)
+{
+	result = jl_txn_end(&hold->txn, result);
+	free((void *)hold->queue);
+	free(hold);
+	return result;
+}
+
+int jump_label_lock(void)
+{
+	/* Its report outlives the lock, so the next holder can't share it. */
+	struct jl_hold *hold = calloc(1, sizeof(*hold));
+
+	if (!hold)
+		return jl_refuse(ENOMEM, "no memory to take the lock");
+
+	int err = begin(hold);
+
+	if (err)
+		return end(hold, err);
+	current = hold;
+	return 0;
+}
+
+void jump_label_unlock(void)
+{
+	int saved_errno = errno;
+	struct jl_hold *hold;
+
+	if (jl_hold_enter(&hold))
+		return;
+	if (hold->queued)
+		jl_note(hold->txn.report,
+			"a queue of %zu %s was dropped; call arch_jump_label_transform_apply "
+			"before "
+			"jump_label_unlock",
+			hold->queued, hold->queued == 1 ? "entry" : "entries");
+	jl_hold_clear(hold);
+	current = NULL;
+	(void)end(hold, 0);
+	errno = saved_errno;
+}
+
+bool jl_hold_is_mine(void)
+{
+	return jl_lock_is_mine(&jl_key_lock) && current && !current->is_in_call;
+}
+
+int jl_hold_enter(struct jl_hold **hold)
+{
+	if (!jl_lock_is_mine(&jl_key_lock)) {
+		(void)jl_refuse(EPERM,
+				"this thread does not hold the lock; call jump_label_lock first");
+		return -EPERM;
+	}
+	if (!jl_hold_is_mine()) {
+		(void)jl_refuse(EDEADLK,
+				"called from a phase callback or a signal handler during a "
+				"change; make the call after the change returns");
+		return -EDEADLK;
+	}
+	*hold = current;
+	current->is_in_call = true;
+	return 0;
+}
+
+int jl_hold_leave(struct jl_hold *hold, int result)
+{
+	hold->is_in_call = false;
+	return result;
+}
+
+void jl_hold_clear(struct jl_hold *hold)
+{
+	while (hold->queued)
+		hold->queue[--hold->queued]->is_queued = false;
+}
+
+/* The calls of <jumplabel/patch.h> that find entries and look at them. */
+
+int jl_entry_find(struct jl_report *report, const struct jump_entry *entry, struct jl_place *place)
+{
+	jl_for_each_module(module) {
+		size_t offset = (uintptr_t)entry - (uintptr_t)module->sites;
+		size_t index = offset / sizeof(struct jl_site);
+
+		if (index < module->site_count && !(offset % sizeof(struct jl_site)) &&
+		    !module->refusal[0]) {
+			*place = (struct jl_place){ module, &module->sites[index] };
+			return 0;
+		}
+	}
+	return jl_fail(
+		report, EINVAL,
+		"%p is not an entry of any loaded module; take one from for_each_label_entry",
+		(const void *)entry);
+}
+
+int jl_entry_find_writable(struct jl_report *report, const struct jump_entry *entry,
+			   struct jl_place *place)
+{
+	int err = jl_entry_find(report, entry, place);
+
+	if (err || !jl_key_is_sealed(place->site->key))
+		return err;
+	return jl_fail(report, EPERM,
+		       "%s: it is read-only and sealed; patch it before jump_label_seal",
+		       jl_key_label(place->site->key).text);
+}
+
+/* The key's first site from sites[@index] of @module on, or in a later module. */
+static struct jl_site *next_site(const struct jl_module *module, const struct static_key *key,
+				 size_t index)
+{
+	for (; module; module = module->next, index = 0) {
+		size_t position = jl_module_position(module, key, index);
+
+		if (!module->refusal[0] && position < module->site_count &&
+		    jl_module_site(module, position)->key == key)
+			return jl_module_site(module, position);
+	}
+	return NULL;
+}
+
+struct jump_entry *jump_label_entry_next(const struct static_key *key,
+					 const struct jump_entry *previous)
+{
+	struct jl_site *next = NULL;
+	struct jl_place place;
+	struct jl_hold *hold;
+
+	if (jl_hold_enter(&hold))
+		return NULL;
+	if (!key)
+		jl_note(hold->txn.report, "the key is NULL; pass the address of a key");
+	else if (!previous)
+		next = next_site(jl_registry_first(), key, 0);
+	else if (!jl_entry_find(hold->txn.report, previous, &place))
+		next = next_site(place.module, key, (size_t)(place.site - place.module->sites) + 1);
+	(void)jl_hold_leave(hold, 0);
+	return (struct jump_entry *)next;
+}
+
+struct facts {
+	uintptr_t code, target;
+	struct jl_site site;
+	bool should_jump;
+};
+
+/* All zeros for a bad entry. It serves with the lock or without, and in a phase callback. */
+static struct facts look_up(const struct jump_entry *entry)
+{
+	struct facts facts = { 0 };
+	struct jl_place place;
+	bool takes_lock = jl_lock(&jl_key_lock);
+
+	if (!jl_entry_find(NULL, entry, &place)) {
+		facts.site = *place.site;
+		facts.code = jl_site_code(place.module, place.site);
+		facts.target = facts.code + (uintptr_t)(intptr_t)place.site->distance;
+		facts.should_jump = jl_site_jumps_at(place.site, place.site->key->enabled);
+	}
+	if (takes_lock)
+		jl_unlock(&jl_key_lock);
+	return facts;
+}
+
+uintptr_t jump_label_entry_code(const struct jump_entry *entry)
+{
+	return look_up(entry).code;
+}
+
+uintptr_t jump_label_entry_target(const struct jump_entry *entry)
+{
+	return look_up(entry).target;
+}
+
+size_t jump_label_entry_size(const struct jump_entry *entry)
+{
+	return look_up(entry).site.size;
+}
+
+struct static_key *jump_label_entry_key(const struct jump_entry *entry)
+{
+	return look_up(entry).site.key;
+}
+
+bool jump_label_entry_is_branch(const struct jump_entry *entry)
+{
+	return look_up(entry).site.is_likely;
+}
+
+enum jump_label_type jump_label_entry_type(const struct jump_entry *entry)
+{
+	return look_up(entry).should_jump ? JUMP_LABEL_JMP : JUMP_LABEL_NOP;
+}
+
 /*
  * The calls of <jumplabel/patch.h> that patch. They take the steps of a commit, with the program
  * choosing the sites and their forms. The program's queue is only a list of wishes: the sites are
  * offered to the engine's queue when it is applied, and their bytes are checked once more then.
  */
-#include <errno.h>
-
-#include "core/collect.h"
-#include "core/engine.h"
-#include "core/entry.h"
-#include "core/hold.h"
-#include "core/meter.h"
-#include "core/pages.h"
 
 typedef int apply_fn(struct jl_report *report, struct jump_label_batch batch);
 

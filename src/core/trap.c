@@ -5,14 +5,11 @@
  * known site is ours. The thread resumes after the site, as if it were a NOP. That is always
  * right, because one of the two forms between which the site was changing falls through.
  */
-#include "core/trap.h"
-
 #include <errno.h>
 #include <signal.h>
 #include <ucontext.h>
 
-#include "core/meter.h"
-#include "core/registry.h"
+#include "core/patch.h"
 
 static struct sigaction previous;
 static atomic_int previous_is_spent; /* by SA_RESETHAND */

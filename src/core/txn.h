@@ -25,9 +25,69 @@
 
 #include <jumplabel/history.h>
 
-#include "core/lock.h"
-#include "core/report.h"
-#include "core/state.h"
+#include "core/patch.h"
+
+/*
+ * A key's state: the program's count, the value in force, and some flags. The value follows from
+ * the count, unless the key is overridden. A change is staged in the key itself, as a difference,
+ * so that a batch of any size needs no memory.
+ */
+
+/* The flags beyond those of abi.h. */
+enum {
+	JL_KEY_NEW_VALUE = 1 << 2, /* only in flags_to_flip: the value in force changes */
+	JL_KEY_HOT = 1 << 3,
+	JL_KEY_HELD = 1 << 4, /* one of its references awaits a deferred release */
+	JL_KEY_OVERRIDDEN = 1 << 5,
+	JL_KEY_STAGED = 1 << 6,
+	JL_KEY_STAMPED = 1 << 7, /* see jl_key_stamp */
+	JL_KEY_ORPHANED = 1 << 8 /* its module has departed, but may be mapped still */
+};
+
+static inline bool jl_key_is_number(const struct static_key *key)
+{
+	return key->flags & JUMP_LABEL_KEY_NUMBER_;
+}
+
+static inline bool jl_key_is_staged(const struct static_key *key)
+{
+	return key->flags & JL_KEY_STAGED;
+}
+
+/* These three give what the key will have when the change under way is done. */
+static inline unsigned jl_key_next_flags(const struct static_key *key)
+{
+	return (key->flags ^ key->flags_to_flip) & ~(unsigned)JL_KEY_NEW_VALUE;
+}
+
+static inline int jl_key_next_count(const struct static_key *key)
+{
+	return key->count + key->count_to_add;
+}
+
+static inline int jl_key_next_value(const struct static_key *key)
+{
+	if (!(key->flags_to_flip & JL_KEY_NEW_VALUE))
+		return key->enabled;
+	return jl_key_is_number(key) ? ((const struct static_int *)key)->staged : !key->enabled;
+}
+
+/* Whether the staged change may give its sites another form. */
+static inline bool jl_key_moves_sites(const struct static_key *key)
+{
+	return key->flags_to_flip & (JL_KEY_NEW_VALUE | JL_KEY_HOT);
+}
+
+/* The last staged key points to itself. */
+static inline struct static_key *jl_key_after(const struct static_key *key)
+{
+	return key->next_staged == key ? NULL : key->next_staged;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared */
+#define jl_for_each_staged(key, first) \
+	for (struct static_key *key = (first); key; key = jl_key_after(key))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* For a public function that changes keys: its return address is where a recorded stack begins. */
 #define JL_ENTRY __attribute__((noinline))
@@ -110,5 +170,48 @@ bool jl_key_has_foreign_stamp(const struct static_key *key);
 
 /* Turns 0 or -errno into the result and errno of a call with a kernel name. */
 bool jl_kernel_result(int err);
+
+/* Compares sites with their keys. Needs the key lock. */
+
+/* Has the next change look at all of the module's sites, and repair those that need it. */
+void jl_collect_mark_stale(struct jl_module *module);
+
+bool jl_collect_has_repairs(void);
+
+/* The jump, or else the form in which the site rests, given its key and the mode. */
+enum jl_form jl_collect_form(const struct jl_site *site, bool jumps);
+
+/* Whether jl_collect has anything to look at. */
+bool jl_collect_is_needed(const struct jl_txn *txn);
+
+/* Checks the sites that the staged keys move, and those in need of repair. Lists them, or fails. */
+int jl_collect(struct jl_txn *txn, struct jump_label_batch *batch);
+
+/*
+ * Ends every batch. It is counted, with the time since @began; or after an error, the next change
+ * is told to repair its sites. Returns @err.
+ */
+int jl_collect_conclude(struct jump_label_batch batch, uint64_t began, int err);
+
+/* Fails, and names the first, if any site disagrees with its key. */
+int jl_verify_module(struct jl_report *report, struct jl_module *module);
+
+/* Refuses a change that might leave a branch behind, out of our reach. Needs the key lock. */
+
+/* Fails if a key that the change moves may be tested where no site can be patched. */
+int jl_reach_check(struct jl_txn *txn);
+
+/* Fails, and says why, unless every site and flag of the module was accepted. */
+int jl_reach_check_module(struct jl_report *report, const struct jl_module *module);
+
+/* While some module is refused or lost, even a change that moves no site has to be checked. */
+void jl_reach_note_doubt(void);
+bool jl_reach_is_in_doubt(void);
+
+/* Fails if any key that has a site is split in two. */
+int jl_reach_check_none_split(struct jl_report *report);
+
+/* Fails if a module could ever not be registered. */
+int jl_reach_check_none_lost(struct jl_report *report);
 
 #endif

@@ -5,18 +5,108 @@
  *
  * A sync touches no site. It is only counted, and a site finds out at its next write.
  */
-#include "testing/check.h"
-
 #include <errno.h>
 #include <inttypes.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/registry.h"
-#include "core/start.h"
-#include "core/trace.h"
-#include "testing/fetch.h"
+#include "testing/testing.h"
+
+/*
+ * The weakest CPU, for one site: for each unit of the site, a core may fetch any value that the
+ * unit has held since the last sync. A unit is what one store replaces: a byte, or an aligned word.
+ */
+
+/* Two values are guards and two are of the forms, so five hold a fault if any number does. */
+enum {
+	JL_FETCH_VALUES = 5
+};
+
+struct jl_fetch {
+	struct jl_site site;
+	struct jl_unit {
+		uint32_t values[JL_FETCH_VALUES];
+		size_t count;
+	} units[sizeof(jl_bytes)];
+};
+
+/* After a sync, a core can fetch only what memory holds. */
+void jl_fetch_sync(struct jl_fetch *fetch, jl_bytes held);
+void jl_fetch_write(struct jl_fetch *fetch, jl_bytes held);
+
+/* Finds a mixture that a core could fetch, and that is neither the NOP, the jump nor a guard. */
+bool jl_fetch_find_torn(const struct jl_fetch *fetch, jl_bytes *mixture);
+
+/* Finds a mixture that a core could fetch, and that is not @wanted. */
+bool jl_fetch_find_other(const struct jl_fetch *fetch, jl_bytes wanted, jl_bytes *mixture);
+
+static size_t unit_count(const struct jl_fetch *fetch)
+{
+	return fetch->site.size / jl_arch.head_size;
+}
+
+static size_t unit_bits(void)
+{
+	return 8 * (size_t)jl_arch.head_size;
+}
+
+static void add_value(struct jl_unit *unit, uint32_t value)
+{
+	for (size_t i = 0; i < unit->count; i++)
+		if (unit->values[i] == value)
+			return;
+	if (unit->count < JL_FETCH_VALUES)
+		unit->values[unit->count++] = value;
+}
+
+void jl_fetch_write(struct jl_fetch *fetch, jl_bytes held)
+{
+	for (size_t i = 0; i < unit_count(fetch); i++, held >>= unit_bits())
+		add_value(&fetch->units[i], (uint32_t)(held & (((jl_bytes)1 << unit_bits()) - 1)));
+}
+
+void jl_fetch_sync(struct jl_fetch *fetch, jl_bytes held)
+{
+	memset(fetch->units, 0, sizeof(fetch->units));
+	jl_fetch_write(fetch, held);
+}
+
+/*
+ * The mixtures are numbered as an odometer counts, with the last unit turning fastest. Returns
+ * false if there are no more than @number.
+ */
+static bool mix(const struct jl_fetch *fetch, size_t number, jl_bytes *mixture)
+{
+	*mixture = 0;
+	for (size_t i = unit_count(fetch); i--; number /= fetch->units[i].count)
+		*mixture = *mixture << unit_bits() |
+			   fetch->units[i].values[number % fetch->units[i].count];
+	return !number;
+}
+
+static bool is_guarded(const struct jl_site *site, jl_bytes bytes)
+{
+	return jl_site_has_tail(site) &&
+	       ((uint8_t)bytes == jl_arch.trapless_guard || (uint8_t)bytes == jl_arch.trap_guard);
+}
+
+bool jl_fetch_find_torn(const struct jl_fetch *fetch, jl_bytes *mixture)
+{
+	for (size_t number = 0; mix(fetch, number, mixture); number++)
+		if (!is_guarded(&fetch->site, *mixture) &&
+		    jl_site_form_of(&fetch->site, *mixture) == JL_FORM_TORN)
+			return true;
+	return false;
+}
+
+bool jl_fetch_find_other(const struct jl_fetch *fetch, jl_bytes wanted, jl_bytes *mixture)
+{
+	for (size_t number = 0; mix(fetch, number, mixture); number++)
+		if (*mixture != wanted)
+			return true;
+	return false;
+}
 
 enum {
 	STEPS_KEPT = 10

@@ -1,17 +1,46 @@
 /* SPDX-License-Identifier: MIT */
-#include "core/report.h"
-
+/* Collects the lines that a call has to log, and delivers them when its locks are released. */
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <jumplabel/jump_label.h>
 
-#include "core/stderr.h"
+#include "core/base.h"
+
+/* Returns 0 or an errno. */
+static int write_all(const char *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written = write(STDERR_FILENO, bytes + done, size - done);
+
+		if (written > 0)
+			done += (size_t)written;
+		else if (!written || errno != EINTR)
+			return written ? errno : EIO;
+	}
+	return 0;
+}
+
+/* A daemon's stderr may be a pipe whose reader has gone, and SIGPIPE would kill the process. */
+void jl_write_stderr(const char *bytes, size_t size)
+{
+	sigset_t pipe_signal, before, pending;
+
+	sigemptyset(&pipe_signal);
+	sigaddset(&pipe_signal, SIGPIPE);
+	pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
+	sigpending(&pending);
+	if (write_all(bytes, size) == EPIPE && !sigismember(&pending, SIGPIPE))
+		sigtimedwait(&pipe_signal, NULL, &(struct timespec){ 0 });
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
 
 static const char prefix[] = "jumplabel: ";
 static _Atomic(jump_label_log_fn) log_function;

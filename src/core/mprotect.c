@@ -10,14 +10,11 @@
  * Text that is locked in memory is the exception to both. There the kernel copies every page that
  * becomes writable, so only the pages of the sites are opened.
  */
-#include "core/pages.h"
-
 #include <errno.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "core/registry.h"
-#include "core/text.h"
+#include "core/patch.h"
 
 enum {
 	LARGEST_GAP = 2 << 20,

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-#include "core/meter.h"
-
+/* Counts the library's work, and lets a test fail or skip a call that is counted. */
 #include <stdatomic.h>
+
+#include "core/base.h"
 
 static _Atomic uint64_t counters[JL_COUNTERS];
 

@@ -1,0 +1,294 @@
+/* SPDX-License-Identifier: MIT */
+/* The public calls that change keys and numbers, and that inspect their sites. */
+#include <errno.h>
+#include <limits.h>
+
+#include <jumplabel/static_int.h>
+
+#include "core/core.h"
+
+/*
+ * This is what a commit would come to, without the report and the staging that take most of its
+ * time. It holds the same lock, so it still waits for the change that turned the key on. It refuses
+ * nothing: whatever is unusual is left to a commit, which can say why.
+ */
+
+static bool is_suspended;
+
+void jl_recount_suspend(bool suspended)
+{
+	is_suspended = suspended;
+}
+
+static bool stays_on(int count, enum jump_label_op op)
+{
+	return op == JUMP_LABEL_INC ? count > 0 && count < INT_MAX
+				    : op == JUMP_LABEL_DEC && count > 1;
+}
+
+static bool is_routine(const struct static_key *key)
+{
+	const unsigned special = JUMP_LABEL_KEY_RO_ | JUMP_LABEL_KEY_NUMBER_ | JL_KEY_ORPHANED;
+
+	return !(key->flags & special) && !jl_key_has_foreign_stamp(key) && !is_suspended &&
+	       !jl_collect_has_repairs() && !jl_pages_are_left_open();
+}
+
+bool jl_recount(struct static_key *key, enum jump_label_op op)
+{
+	/* The first look at the count only spares other changes a second turn at the lock. */
+	if (!key || !jl_key_is_aligned(key) || !stays_on(static_key_count(key), op) ||
+	    !jl_lock(&jl_key_lock))
+		return false;
+
+	bool is_done = stays_on(key->count, op) && is_routine(key);
+
+	if (is_done)
+		__atomic_store_n(&key->count, key->count + (op == JUMP_LABEL_INC ? 1 : -1),
+				 __ATOMIC_RELEASE);
+	jl_unlock(&jl_key_lock);
+	return is_done;
+}
+
+static int apply(const struct jump_label_change *changes, size_t count, const void *caller)
+{
+	struct jl_txn txn;
+	int err = jl_txn_begin(&txn, NULL);
+
+	txn.origin.caller = caller;
+	if (!err && count && !changes)
+		err = jl_fail(txn.report, EINVAL,
+			      "the list of %zu changes is NULL; pass an array, or a count of 0",
+			      count);
+	for (size_t i = 0; !err && i < count; i++)
+		err = jl_txn_change(&txn, changes[i].key, changes[i].op);
+	return jl_txn_end(&txn, err ? err : jl_txn_commit(&txn));
+}
+
+int jl_apply(const struct jump_label_change *changes, size_t count, const void *caller)
+{
+	if (count == 1 && changes && jl_recount(changes->key, changes->op))
+		return 0;
+	return apply(changes, count, caller);
+}
+
+int jl_probe(bool every_site)
+{
+	struct jl_txn txn;
+	int err = jl_txn_begin(&txn, NULL);
+
+	if (err)
+		return jl_txn_end(&txn, err);
+	err = jl_engine_probe(txn.report, every_site);
+	if (!err)
+		err = jl_reach_check_none_lost(txn.report);
+	jl_for_each_module(module)
+		if (!err)
+			err = jl_reach_check_module(txn.report, module);
+	return jl_txn_end(&txn, err);
+}
+
+int jl_init(void)
+{
+	return jl_probe(false);
+}
+
+static int verify_sites(struct jl_report *report)
+{
+	int err = jl_reach_check_none_lost(report);
+
+	jl_for_each_module(module) {
+		int module_err = jl_verify_module(err ? NULL : report, module);
+
+		err = err ? err : module_err;
+	}
+	return err ? err : jl_reach_check_none_split(report);
+}
+
+int jl_verify(void)
+{
+	struct jl_txn txn;
+	int err = jl_txn_begin(&txn, NULL);
+
+	return jl_txn_end(&txn, err ? err : verify_sites(txn.report));
+}
+
+int jl_txn_heal(struct jl_txn *txn)
+{
+	if (!verify_sites(NULL))
+		return 0;
+
+	struct jl_report *report = txn->report;
+
+	txn->report = NULL;
+	(void)jl_txn_commit(txn);
+	txn->report = report;
+	return verify_sites(report);
+}
+
+static int set(struct jl_txn *txn, struct static_int *number, int value)
+{
+	if (!number)
+		return jl_fail(txn->report, EINVAL, "the number is NULL; pass the address of one");
+	if (value < 0)
+		return jl_fail(txn->report, EINVAL,
+			       "%s: cannot set it to %d; a number runs from 0 to INT_MAX",
+			       jl_key_label(&number->key).text, value);
+	if (jl_key_is_aligned(&number->key) && !jl_key_is_number(&number->key))
+		return jl_fail(txn->report, EINVAL,
+			       "key %p is not a number; define it with DEFINE_STATIC_INT",
+			       (void *)number);
+	jl_txn_set_count(txn, &number->key, value);
+	txn->checks_sites = true;
+	return jl_txn_commit(txn);
+}
+
+int jl_set_number(struct static_int *number, int value, const void *caller)
+{
+	struct jl_txn txn;
+	int err = jl_txn_begin(&txn, NULL);
+
+	txn.origin.caller = caller;
+	return jl_txn_end(&txn, err ? err : set(&txn, number, value));
+}
+
+/* The public calls that change keys. */
+
+JL_ENTRY int jump_label_apply(const struct jump_label_change *changes, size_t count)
+{
+	return jl_copy_in_charge()->apply(changes, count, JL_CALLER);
+}
+
+static bool change_one(struct static_key *key, enum jump_label_op op, const void *caller)
+{
+	struct jump_label_change change = { key, op };
+
+	return jl_kernel_result(jl_copy_in_charge()->apply(&change, 1, caller));
+}
+
+JL_ENTRY bool static_key_enable(struct static_key *key)
+{
+	return change_one(key, JUMP_LABEL_ENABLE, JL_CALLER);
+}
+
+JL_ENTRY bool static_key_disable(struct static_key *key)
+{
+	return change_one(key, JUMP_LABEL_DISABLE, JL_CALLER);
+}
+
+JL_ENTRY bool static_key_slow_inc(struct static_key *key)
+{
+	return change_one(key, JUMP_LABEL_INC, JL_CALLER);
+}
+
+JL_ENTRY bool static_key_slow_dec(struct static_key *key)
+{
+	return change_one(key, JUMP_LABEL_DEC, JL_CALLER);
+}
+
+int jump_label_set_hot(struct static_key *key, bool hot)
+{
+	struct jl_txn txn;
+
+	if (!key)
+		return jl_refuse(EINVAL, "the key is NULL; pass the address of a key");
+
+	int err = jl_txn_enter(&txn, NULL);
+
+	if (!err) {
+		jl_txn_set_flags(&txn, key, JL_KEY_HOT, hot ? JL_KEY_HOT : 0);
+		err = jl_txn_commit(&txn);
+	}
+	return jl_txn_end(&txn, err);
+}
+
+JL_ENTRY int static_int_set(struct static_int *number, int value)
+{
+	const struct jl_copy *copy = jl_copy_in_charge();
+
+	/* Naming the function is what draws it out of the archive. */
+	if (copy == &jl_this_copy)
+		return jl_set_number(number, value, JL_CALLER);
+	if (jl_copy_has(copy, set_number) && copy->set_number)
+		return copy->set_number(number, value, JL_CALLER);
+	return jl_refuse(EEXIST,
+			 "this process has two copies of the library, and the one in charge "
+			 "has no numbers; link every module with the shared library");
+}
+
+/* The public calls that look at sites and counters. */
+
+const char *jump_label_version(void)
+{
+	return JUMP_LABEL_VERSION;
+}
+
+int jump_label_verify(void)
+{
+	return jl_copy_in_charge()->verify();
+}
+
+bool jump_label_text_reserved(const void *start, const void *end)
+{
+	uintptr_t first = (uintptr_t)start, last = (uintptr_t)end;
+
+	return first <= last && jl_registry_search(first, last).size;
+}
+
+int jump_label_get_stats(struct jump_label_stats *stats, size_t size)
+{
+	const struct jump_label_stats now = {
+		.updates = jl_meter_read(JL_COUNT_UPDATES),
+		.sites = jl_meter_read(JL_COUNT_SITES),
+		.syncs = jl_meter_read(JL_COUNT_SYNCS),
+		.traps = jl_meter_read(JL_COUNT_TRAPS),
+		.nanoseconds = jl_meter_read(JL_COUNT_NANOSECONDS),
+		.mprotects = jl_meter_read(JL_COUNT_MPROTECTS),
+		.writes = jl_meter_read(JL_COUNT_WRITES),
+	};
+
+	if (!stats)
+		return jl_refuse(EINVAL, "the stats pointer is NULL; pass a struct to fill");
+	jl_copy_out(stats, size, &now, sizeof(now));
+	return 0;
+}
+
+static void copy_sites(struct jl_array *sites, const struct jl_module *module)
+{
+	const char *path = jl_array_string(sites, module->image.path);
+	uintptr_t readable_page = 0;
+
+	for (size_t i = 0; !module->refusal[0] && i < module->site_count; i++) {
+		const struct jl_site *found = jl_module_site(module, i);
+		bool is_readable =
+			jl_site_is_readable(found, jl_site_code(module, found), &readable_page);
+		struct jump_label_site site;
+
+		jl_module_describe(module, found, is_readable, &site);
+		site.module = path;
+		site.name = jl_array_string(sites, site.name);
+		(void)jl_array_add(sites, &site, sizeof(site));
+	}
+}
+
+int jump_label_for_each_site(int (*visit)(const struct jump_label_site *site, void *arg), void *arg)
+{
+	struct jl_array sites = { 0 };
+	struct jl_txn txn;
+
+	if (!visit)
+		return jl_refuse(EINVAL, "the function to call for each item is NULL");
+
+	int result = jl_txn_enter(&txn, NULL);
+
+	if (!result)
+		jl_for_each_module(module)
+			copy_sites(&sites, module);
+	if (sites.out_of_memory)
+		result = jl_fail(txn.report, ENOMEM, "no memory for the list; try again");
+	(void)jl_txn_end(&txn, 0);
+	for (size_t i = 0; !result && i < sites.count; i++)
+		result = visit((const struct jump_label_site *)sites.items + i, arg);
+	jl_array_free(&sites);
+	return result;
+}

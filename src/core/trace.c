@@ -1,4 +1,0 @@
-/* SPDX-License-Identifier: MIT */
-#include "core/trace.h"
-
-const struct jl_tracer *jl_tracer;

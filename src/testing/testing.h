@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of the test kit share. All of it needs the key lock. */
+#ifndef JL_TESTING_TESTING_H
+#define JL_TESTING_TESTING_H
+
+#include <jumplabel/testing.h>
+
+#include "core/core.h"
+
+/* What the rest of the kit asks of the checker. All of it needs the key lock. */
+
+/* Tells one check from another. It is 0 if none is under way. */
+unsigned long jl_check_number(void);
+
+/* Ends any check without a verdict. */
+void jl_check_abandon(void);
+
+/* Comes before each write of a program's own protocol, which lasts until the next change. */
+void jl_check_follow_by_hand(struct jl_place place);
+
+/*
+ * Removes the callbacks, the capacity, and any failure or skip that has yet to happen. Has the next
+ * change repair what a skipped write has left. Needs the key lock.
+ */
+void jl_test_hooks_clear(void);
+
+#endif
