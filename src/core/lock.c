@@ -1,62 +1,151 @@
 /* SPDX-License-Identifier: MIT */
-#include <time.h>
+/*
+ * A mutex that inherits priority for as long as the kernel allows it.
+ *
+ * The C library's would not do. glibc aborts when a seccomp filter refuses a PI futex, and a filter
+ * can arrive at any time. musl links such a mutex into a list that a forked child can't repair.
+ *
+ * A lock starts on its PI word. After any error from a PI operation it moves to its plain word, for
+ * good. Only the holder of the PI word makes that move, in place of its unlock, and a thread that
+ * gains the PI word checks is_plain afterwards. So two threads never hold one word each. A waiter
+ * that is asleep in the kernel at the move finds out when its wait times out.
+ */
+#include <errno.h>
 
 #include "core/base.h"
 
 enum {
-	NOT_SET_UP,
-	BEING_SET_UP,
-	SET_UP
+	LOCK_PI_PATIENCE_NS = 100000000
 };
 
-static void make_mutex(pthread_mutex_t *mutex)
-{
-	pthread_mutexattr_t kind;
+/* A lock's word is 0, or its holder's thread ID with these two bits of the kernel's. */
+#define LOCK_HAS_WAITERS 0x80000000U
+#define LOCK_THREAD_MASK 0x3fffffffU
 
-	pthread_mutexattr_init(&kind);
-	pthread_mutexattr_settype(&kind, PTHREAD_MUTEX_ERRORCHECK);
-	pthread_mutexattr_setprotocol(&kind, PTHREAD_PRIO_INHERIT);
-	/* A kernel can be built without priority inheritance. */
-	if (pthread_mutex_init(mutex, &kind)) {
-		pthread_mutexattr_setprotocol(&kind, PTHREAD_PRIO_NONE);
-		pthread_mutex_init(mutex, &kind);
-	}
-	pthread_mutexattr_destroy(&kind);
+/* Returns 0 or -errno, and leaves errno alone. A timeout of 0 is none. */
+static int call_futex(atomic_uint *word, int operation, unsigned value, uint64_t timeout_ns)
+{
+	const long timeout[2] = { (long)(timeout_ns / JL_NS_PER_SECOND),
+				  (long)(timeout_ns % JL_NS_PER_SECOND) };
+	int saved_errno = errno;
+	int err = syscall(SYS_futex, word, (long)operation, (long)value,
+			  timeout_ns ? timeout : NULL) < 0
+			  ? -errno
+			  : 0;
+
+	errno = saved_errno;
+	return err;
 }
 
-__attribute__((cold)) static void set_up(struct jl_lock *lock)
+void jl_nap(void)
 {
-	int expected = NOT_SET_UP;
+	(void)call_futex(&(atomic_uint){ 0 }, JL_FUTEX_WAIT, 0, JL_NAP_NS);
+}
 
-	if (atomic_compare_exchange_strong(&lock->setup, &expected, BEING_SET_UP)) {
-		make_mutex(&lock->mutex);
-		lock->setup = SET_UP;
+/* A filter may forbid gettid. Linux makes a thread's clock of its ID, inverted, and three bits. */
+static unsigned own_thread_id(pthread_t thread)
+{
+	clockid_t clock = 0;
+
+	(void)pthread_getcpuclockid(thread, &clock);
+	return ~(unsigned)clock >> 3;
+}
+
+static bool take_free_word(atomic_uint *word, unsigned value)
+{
+	return atomic_compare_exchange_strong(word, &(unsigned){ 0 }, value);
+}
+
+/* Returns with the PI word, or when the lock has become plain. */
+static void wait_for_pi_word(struct jl_lock *lock, unsigned self)
+{
+	while (!lock->is_plain && !take_free_word(&lock->pi_word, self)) {
+		int err = call_futex(&lock->pi_word, JL_FUTEX_LOCK_PI, 0,
+				     jl_clock_ns(CLOCK_REALTIME) + LOCK_PI_PATIENCE_NS);
+
+		if (!err)
+			return;
+		if (err != -ETIMEDOUT) {
+			lock->pi_was_refused = true;
+			jl_nap();
+		}
 	}
-	/* Sleep: a yield would never let a thread of lower priority finish. */
-	while (lock->setup != SET_UP)
-		nanosleep(&(struct timespec){ .tv_nsec = 10000 }, NULL);
+}
+
+/* A thread that has slept sets LOCK_HAS_WAITERS for itself, since others may still be asleep. */
+static void wait_for_plain_word(atomic_uint *word, unsigned self)
+{
+	for (unsigned value = self; !take_free_word(word, value); value |= LOCK_HAS_WAITERS) {
+		unsigned seen = *word;
+
+		if (seen && atomic_compare_exchange_strong(word, &seen, seen | LOCK_HAS_WAITERS))
+			(void)call_futex(word, JL_FUTEX_WAIT, seen | LOCK_HAS_WAITERS, 0);
+	}
+}
+
+__attribute__((noinline)) static bool lock_slowly(struct jl_lock *lock, unsigned self,
+						  bool may_wait)
+{
+	if (!may_wait)
+		return lock->is_plain && take_free_word(&lock->plain_word, self);
+	if (((lock->is_plain ? lock->plain_word : lock->pi_word) & LOCK_THREAD_MASK) == self)
+		return false;
+	wait_for_pi_word(lock, self);
+	if (lock->is_plain)
+		wait_for_plain_word(&lock->plain_word, self);
+	return true;
+}
+
+static inline bool acquire_lock(struct jl_lock *lock, bool may_wait)
+{
+	pthread_t thread = pthread_self();
+	unsigned self = own_thread_id(thread);
+
+	if ((!take_free_word(&lock->pi_word, self) || lock->is_plain) &&
+	    !lock_slowly(lock, self, may_wait))
+		return false;
+	if (__tsan_acquire)
+		__tsan_acquire(lock);
+	atomic_store_explicit(&lock->holder, (uintptr_t)thread, memory_order_relaxed);
+	lock->holder_id = self;
+	return true;
 }
 
 bool jl_lock(struct jl_lock *lock)
 {
-	if (lock->setup != SET_UP)
-		set_up(lock);
-	if (pthread_mutex_lock(&lock->mutex))
-		return false;
-	atomic_store_explicit(&lock->holder, (uintptr_t)pthread_self(), memory_order_relaxed);
-	return true;
+	return acquire_lock(lock, true);
 }
 
-/* The mutex names its holder by a thread ID, and the child's one thread has a new one. */
+bool jl_trylock(struct jl_lock *lock)
+{
+	return acquire_lock(lock, false);
+}
+
+void jl_unlock(struct jl_lock *lock)
+{
+	unsigned self = lock->holder_id;
+
+	atomic_store_explicit(&lock->holder, 0, memory_order_relaxed);
+	if (__tsan_release)
+		__tsan_release(lock);
+	if (lock->is_plain) {
+		if (atomic_exchange(&lock->plain_word, 0) & LOCK_HAS_WAITERS)
+			(void)call_futex(&lock->plain_word, JL_FUTEX_WAKE, 1, 0);
+	} else if (lock->pi_was_refused ||
+		   (!atomic_compare_exchange_strong(&lock->pi_word, &self, 0) &&
+		    call_futex(&lock->pi_word, JL_FUTEX_UNLOCK_PI, 0, 0))) {
+		lock->is_plain = true;
+	}
+}
+
+/* The words name the holder by its thread ID, and the child's one thread has a new one. */
 void jl_lock_after_fork(struct jl_lock *lock)
 {
 	bool was_mine = jl_lock_is_mine(lock);
 
-	/* That fails, but it tells ThreadSanitizer that the old mutex is no longer held. */
-	if (was_mine)
-		pthread_mutex_unlock(&lock->mutex);
 	lock->holder = 0;
-	lock->setup = NOT_SET_UP;
+	lock->pi_word = 0;
+	lock->plain_word = 0;
 	if (was_mine)
 		jl_lock(lock);
 }

@@ -10,10 +10,8 @@
 
 bool jl_site_is_readable(const struct jl_site *site, uintptr_t code, uintptr_t *known)
 {
-	const uintptr_t smallest_page = 4096;
-
-	for (uintptr_t page = code - code % smallest_page; page < code + site->size;
-	     page += smallest_page) {
+	for (uintptr_t page = code - code % JL_SMALLEST_PAGE; page < code + site->size;
+	     page += JL_SMALLEST_PAGE) {
 		if (page != *known && !jl_is_readable(page))
 			return false;
 		*known = page;

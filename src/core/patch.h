@@ -59,11 +59,6 @@ void jl_queue_note_failure(struct jump_label_batch batch);
 /* Covers the whole pages around the range. Returns 0 or -errno. */
 int jl_text_protect(uintptr_t start, uintptr_t end, int protection);
 
-/* No real page is smaller, so a span that skips no such page skips no real one. */
-enum {
-	JL_SMALLEST_PAGE = 4096
-};
-
 /* One pass of writes, in order of address. Neighbouring writes leave as one span. */
 struct jl_pass {
 	bool through_mem;

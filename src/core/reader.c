@@ -63,11 +63,6 @@ static JUMP_LABEL_THREAD_LOCAL_ atomic_bool has_sought_slot;
 /* Twice the depth of a thread without a slot, plus its counter's index. One store sets both. */
 static JUMP_LABEL_THREAD_LOCAL_ atomic_uint own_shared_state;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): there when the program has ThreadSanitizer */
-extern void __tsan_acquire(void *address) __attribute__((weak));
-extern void __tsan_release(void *address) __attribute__((weak));
-/* NOLINTEND(bugprone-reserved-identifier) */
-
 static bool is_reading(void)
 {
 	return jump_label_own_reader ? jump_label_own_reader->depth : own_shared_state / 2;

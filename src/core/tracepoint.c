@@ -33,9 +33,6 @@ static struct probe_record *retired_probes, **retired_probes_end = &retired_prob
 static _Atomic uint64_t probes_retired, probes_unreachable;
 static uint64_t probes_freed;
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier): there when the program has ThreadSanitizer */
-extern void __tsan_release(void *address) __attribute__((weak));
-
 static void link_probe(struct jump_label_probe **link, struct jump_label_probe *probe)
 {
 	if (__tsan_release)

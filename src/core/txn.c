@@ -226,9 +226,6 @@ bool jl_kernel_result(int err)
  * txn.h has the argument for its correctness.
  */
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier): there when the program has ThreadSanitizer */
-extern void __tsan_release(void *address) __attribute__((weak));
-
 static int settle(struct jl_txn *txn)
 {
 	int err = txn->staging_error;
