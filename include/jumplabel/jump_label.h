@@ -77,13 +77,14 @@ JUMP_LABEL_API_ bool jump_label_text_reserved(const void *start, const void *end
 
 /* Totals since the program began. Later versions add members at the end. */
 struct jump_label_stats {
-	uint64_t updates;     /* changes that rewrote sites */
-	uint64_t sites;	      /* sites that they rewrote */
-	uint64_t syncs;	      /* membarrier calls */
-	uint64_t traps;	      /* threads that ran into an int3 guard */
-	uint64_t nanoseconds; /* time spent rewriting */
-	uint64_t mprotects;   /* mprotect calls */
-	uint64_t writes;      /* spans of text written */
+	uint64_t updates;	/* changes that rewrote sites */
+	uint64_t sites;		/* sites that they rewrote */
+	uint64_t syncs;		/* membarrier calls */
+	uint64_t traps;		/* threads that ran into an int3 guard */
+	uint64_t nanoseconds;	/* time spent rewriting */
+	uint64_t mprotects;	/* mprotect calls */
+	uint64_t writes;	/* spans of text written */
+	uint64_t dropped_lines; /* that the default log could not write to stderr */
 };
 
 /* Pass sizeof(*stats) as @size. */

@@ -31,7 +31,7 @@ static bool is_routine(const struct static_key *key)
 	const unsigned special = JUMP_LABEL_KEY_RO_ | JUMP_LABEL_KEY_NUMBER_ | JL_KEY_ORPHANED;
 
 	return !(key->flags & special) && !jl_key_has_foreign_stamp(key) && !is_suspended &&
-	       !jl_collect_has_repairs() && !jl_pages_are_left_open();
+	       !jl_needs_repair() && !jl_pages_are_left_open();
 }
 
 bool jl_recount(struct static_key *key, enum jump_label_op op)
@@ -206,9 +206,6 @@ JL_ENTRY int static_int_set(struct static_int *number, int value)
 {
 	const struct jl_copy *copy = jl_copy_in_charge();
 
-	/* Naming the function is what draws it out of the archive. */
-	if (copy == &jl_this_copy)
-		return jl_set_number(number, value, JL_CALLER);
 	if (jl_copy_has(copy, set_number) && copy->set_number)
 		return copy->set_number(number, value, JL_CALLER);
 	return jl_refuse(EEXIST,
@@ -245,6 +242,7 @@ int jump_label_get_stats(struct jump_label_stats *stats, size_t size)
 		.nanoseconds = jl_meter_read(JL_COUNT_NANOSECONDS),
 		.mprotects = jl_meter_read(JL_COUNT_MPROTECTS),
 		.writes = jl_meter_read(JL_COUNT_WRITES),
+		.dropped_lines = jl_meter_read(JL_COUNT_DROPPED_LINES),
 	};
 
 	if (!stats)

@@ -160,6 +160,9 @@ int jl_txn_force(struct jl_txn *txn);
  */
 int jl_txn_heal(struct jl_txn *txn);
 
+/* Whether jl_txn_heal is known to have work to do. It needs no lock, and reads no site. */
+bool jl_needs_repair(void);
+
 void jl_txn_discard(struct jl_txn *txn);
 
 /* Has a key remember its address, so that a copy of it can be told from it. It is not staged. */
@@ -175,8 +178,6 @@ bool jl_kernel_result(int err);
 
 /* Has the next change look at all of the module's sites, and repair those that need it. */
 void jl_collect_mark_stale(struct jl_module *module);
-
-bool jl_collect_has_repairs(void);
 
 /* The jump, or else the form in which the site rests, given its key and the mode. */
 enum jl_form jl_collect_form(const struct jl_site *site, bool jumps);
