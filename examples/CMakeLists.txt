@@ -6,7 +6,6 @@ endfunction()
 
 example(schedstats schedstats.c)
 example(getppid getppid.c)
-example(tracepoint tracepoint.c)
 example(log_levels log_levels.c)
 example(netstamp netstamp/server.c)
 

@@ -42,7 +42,11 @@ class Examples(Case):
         self.assertEqual(example("plugin_host"), "plugin: verbose\nplugin: quiet\nhost: quiet\n")
 
     def test_tracepoint(self):
-        self.assertEqual(example("tracepoint"), "request 2, seen by 1\nrequest 3, seen by 2\n")
+        self.assertRegex(
+            example("tracepoints/tracepoint"),
+            r"\Aservice: the tracepoint is off\nservice: the tracepoint is on\n"
+            r"tracer: saw [1-9]\d* requests, of [1-9]\d* bytes\nservice: the tracepoint is off\n\Z",
+        )
 
     def test_log_levels(self):
         self.assertEqual(
