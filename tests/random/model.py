@@ -113,6 +113,14 @@ def replaces(later, earlier):
     return not later.has_wildcard or (later.is_for_numbers and earlier.is_for_numbers)
 
 
+def may_cover(later, earlier):
+    if later.terms is not None:
+        return earlier.terms is not None and set(later.terms) <= set(earlier.terms)
+    if earlier.terms is not None:
+        return later.withdraws_all
+    return later.glob == earlier.glob or fnmatchcase(earlier.glob, later.glob)
+
+
 def answers(key, value):
     """What PROBE_KEY or PROBE_NUMBER prints."""
     if not key.is_number:
@@ -210,6 +218,23 @@ class Process:
 
     def check(self, rules):
         return -errno.EINVAL if any(map(self.is_bad, rules)) else 0
+
+    def health(self):
+        """The values that "healthy" may have.
+
+        A rule that matches nothing counts until it is withdrawn. The manual leaves open whether a
+        "default" can count, and whether a wildcard withdraws a rule for a flag that isn't there.
+        """
+        health = {True}
+        for source, rules in self.rules.items():
+            for position, rule in enumerate(rules):
+                if self.matches(rule) or (source == CALL and rule.word == DEFAULT):
+                    continue
+                later = [other for other in rules[position + 1 :] if may_cover(other, rule)]
+                if rule.word != DEFAULT and not later:
+                    return {False}
+                health.add(False)
+        return health
 
     # Changes
 

@@ -14,6 +14,7 @@ from driver import require, wait_for
 from generator import Generator, join
 from member import Member
 from model import COUNT_OPERATIONS, DEFAULT, FILE, MODES, VARIABLE, WRITERS, Process, Rule
+from views import VIEWS
 
 MOST_PROCESSES = 5
 SET_WAITS = 2  # seconds, for a follower
@@ -283,12 +284,10 @@ class Walk:
 
     # What the tools say
 
-    @operation(4)
+    @operation(8)
     def look(self, member):
         member.call("verify")
-        command = self.random.choice(["list", "sites", "history", "debug", "rules", "explain *"])
-        result = self.driver.request(*command.split())
-        require(result.returncode == 0, f"{command} failed: {result.stderr}")
+        self.random.choice(VIEWS)(self.driver, self.leader.model)
 
     @operation(3)
     def check_offline(self, member):
