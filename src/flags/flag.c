@@ -151,25 +151,6 @@ struct jump_label_statement jl_describe_statement(const struct jump_label_statem
 	};
 }
 
-/* Steps back to the part of @path before *@part, following "." and "..". Returns its length. */
-static size_t previous_part(const char *path, const char **part)
-{
-	for (size_t to_skip = 0; *part > path;) {
-		const char *end = --*part;
-
-		while (*part > path && (*part)[-1] != '/')
-			--*part;
-
-		size_t length = (size_t)(end - *part);
-
-		if (length == 2 && !strncmp(*part, "..", 2))
-			to_skip++;
-		else if (length && (length > 1 || **part != '.') && !to_skip--)
-			return length;
-	}
-	return 0;
-}
-
 /*
  * Each source file reaches a header by a path of its own, such as "src/../inc/a.h" or "inc/a.h". So
  * two folders count as one if they agree, from the end, for as long as both go on.
@@ -177,7 +158,8 @@ static size_t previous_part(const char *path, const char **part)
 static bool are_in_one_folder(const char *a, const char *b)
 {
 	for (const char *part_a = jl_last_part(a), *part_b = jl_last_part(b);;) {
-		size_t length_a = previous_part(a, &part_a), length_b = previous_part(b, &part_b);
+		size_t length_a = jl_path_step_back(a, &part_a),
+		       length_b = jl_path_step_back(b, &part_b);
 
 		if (!length_a || !length_b)
 			return true;
@@ -197,11 +179,23 @@ static int compare_source(const struct jump_label_statement *a,
 	return order ? order : strcmp(a->format, b->format);
 }
 
+static size_t count_parts(const char *path)
+{
+	size_t count = 0;
+
+	for (const char *part = jl_last_part(path); jl_path_step_back(path, &part);)
+		count++;
+	return count;
+}
+
+/* The shortest path comes first, and is the one that is listed: a rule with it fits the others. */
 static int by_source(const void *left, const void *right)
 {
 	const struct jump_label_statement *a = left, *b = right;
 	int order = compare_source(a, b);
 
+	order = order ? order : JL_ORDER(count_parts(a->file), count_parts(b->file));
+	order = order ? order : JL_ORDER(*a->file == '/', *b->file == '/');
 	order = order ? order : strcmp(a->file, b->file);
 	return order ? order : strcmp(a->module, b->module);
 }

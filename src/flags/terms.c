@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Reads the terms that choose debug statements, and compares statements with them. */
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +9,10 @@
 #include "flags/rules.h"
 
 #define LIST_OF_TERMS "file, func, line, module, class or format"
+
+enum {
+	LONGEST_PATH = 768 /* of which a glob sees all */
+};
 
 static const char *const term_names[JL_TERM_KINDS] = {
 	[JL_TERM_FUNC] = "func",   [JL_TERM_LINE] = "line",	[JL_TERM_FILE] = "file",
@@ -166,20 +169,71 @@ const char *jl_last_part(const char *path)
 }
 
 /* The plain comparison comes first, since a name such as "operator[]" is no glob for itself. */
-static bool fits(const struct jl_term *term, const char *glob, const char *string, int flags)
+static bool fits(const struct jl_term *term, const char *glob, const char *string)
 {
-	return !strcmp(glob, string) || (term->is_pattern && !fnmatch(glob, string, flags));
+	return !strcmp(glob, string) || (term->is_pattern && jl_glob_matches(glob, string));
 }
 
-/* Build systems give the compiler long paths, so the last parts of one will do. */
+size_t jl_path_step_back(const char *path, const char **part)
+{
+	for (size_t to_skip = 0; *part > path;) {
+		const char *end = --*part;
+
+		while (*part > path && (*part)[-1] != '/')
+			--*part;
+
+		size_t length = (size_t)(end - *part);
+
+		if (length == 2 && !strncmp(*part, "..", 2))
+			to_skip++;
+		else if (length && (length > 1 || **part != '.') && !to_skip--)
+			return length;
+	}
+	return 0;
+}
+
+/*
+ * Writes @path without "." and "..", so that it ends where @buffer does, and returns its start. Of
+ * a path that is too long, only the last parts are written.
+ */
+static char *normalise(const char *path, char *buffer, size_t size)
+{
+	const char *part = path + strlen(path) + 1;
+	char *start = buffer + size;
+
+	for (size_t length; (length = jl_path_step_back(path, &part));) {
+		if (length + 2 > (size_t)(start - buffer))
+			return start == buffer + size ? memset(buffer, 0, 1) : start;
+		start--;
+		*start = start + 1 == buffer + size ? '\0' : '/';
+		start = memcpy(start - length, part, length);
+	}
+	if (start == buffer + size)
+		*--start = '\0';
+	if (*path == '/')
+		*--start = '/';
+	return start;
+}
+
+/*
+ * The start of a path depends on the build: it may be relative, absolute or remapped. So a glob may
+ * begin at any folder. One without a slash is for the last part alone, unless it begins with "*".
+ */
 static bool fits_path(const struct jl_term *term, const char *glob, const char *path)
 {
-	if (!strchr(glob, '/'))
-		return fits(term, glob, jl_last_part(path), 0) || fits(term, glob, path, 0);
-	for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/'))
-		if (fits(term, glob, slash + 1, FNM_PATHNAME))
-			return true;
-	return fits(term, glob, path, 0);
+	char glob_buffer[JL_GLOB_MAX + 2], path_buffer[LONGEST_PATH];
+
+	if (!strchr(glob, '/') && *glob != '*')
+		return fits(term, glob, jl_last_part(path));
+	glob = normalise(glob, glob_buffer, sizeof(glob_buffer));
+	path = normalise(path, path_buffer, sizeof(path_buffer));
+	while (!fits(term, glob, path)) {
+		path = *glob == '*' ? NULL : strchr(path, '/');
+		if (!path)
+			return false;
+		path++;
+	}
+	return true;
 }
 
 /* "libnet" and "libnet.so" both stand for "libnet.so.2". */
@@ -200,13 +254,13 @@ static bool term_holds(const struct jl_term *term, const char *value, const stru
 
 	switch (term->kind) {
 	case JL_TERM_FUNC:
-		return fits(term, value, record->function, 0);
+		return fits(term, value, record->function);
 	case JL_TERM_LINE:
 		return record->line >= term->first_line && record->line <= term->last_line;
 	case JL_TERM_FILE:
 		return fits_path(term, value, record->file);
 	case JL_TERM_CLASS:
-		return fits(term, value, record->class_name, 0);
+		return fits(term, value, record->class_name);
 	case JL_TERM_MODULE:
 		return fits_module(term, value, flag->module->real);
 	default:

@@ -1,0 +1,60 @@
+"""Terms choose the same statements however the program was built and started."""
+
+import json
+import re
+
+from project import INCLUDE, SHARED, Case, run
+from service import ctl
+
+FILES = {
+    "inc/util.h": 'static inline void help(void) { jump_label_debug("c", "util"); }\n',
+    "src/main.c": '#include "../inc/util.h"\nvoid dial(void), tally(void);\n'
+    'int main(void) { jump_label_debug("c", "main"); help(); dial(); tally(); }\n',
+    "src/net/dial.c": '#include <util.h>\nvoid dial(void) { jump_label_debug("c", "dial"); help(); }\n',
+    "lib/tally.c": 'void tally(void) { jump_label_debug("c", "tally"); }\n',
+}
+CHOICES = {
+    "file src/*": "main dial",
+    "file src/*.c": "main dial",
+    "file ./src/net/../main.c": "main",
+    "file net/*": "dial",
+    "file *net*l.c": "dial",
+    "file t*": "tally",
+    "file inc/util.h": "util util",
+    "file inc/*": "util util",
+}
+
+
+class Terms(Case):
+    def compile(self, prefix="", *flags, cwd="."):
+        for name, text in FILES.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_text(f"#include <jumplabel/debug.h>\n{text}")
+        (self.folder / cwd).mkdir(exist_ok=True)
+        sources = [prefix + name for name in FILES if name.endswith(".c")]
+        program = self.folder / "app"
+        options = [INCLUDE, f"-I{prefix}inc", flags, "-o", program]
+        run("gcc", options, sources, SHARED, cwd=self.folder / cwd)
+        return program
+
+    def chosen(self, rule, *command, **options):
+        log = run(command, env={"JUMP_LABEL_FLAGS": rule}, **options).stderr
+        return " ".join(re.findall(r"\[c\] (\w+)", log))
+
+    def test_file_in_each_kind_of_build(self):
+        root = f"{self.folder}/"
+        builds = {
+            "relative": lambda: self.compile(),
+            "absolute": lambda: self.compile(root),
+            "from a build folder": lambda: self.compile("../", cwd="build"),
+            "mapped to a dot": lambda: self.compile(root, f"-ffile-prefix-map={self.folder}=."),
+            "mapped to nothing": lambda: self.compile(root, f"-ffile-prefix-map={root}="),
+        }
+        for name, build in builds.items():
+            with self.subTest(name):
+                program = build()
+                found = {terms: self.chosen(f"{terms} +p", program) for terms in CHOICES}
+                self.assertEqual(found, CHOICES)
+                for row in json.loads(ctl("debug", "-jb", program).stdout):
+                    chosen = self.chosen(f"file {row['file']} +p", program)
+                    self.assertEqual(chosen.split(), [row["format"]] * row["copies"])
