@@ -115,6 +115,25 @@ static bool parse_range(struct terms_parser *parser, struct jl_term *term, const
 	       reject_terms(parser, "the lines \"%s\" run backwards", value);
 }
 
+static bool is_line_range(const char *text)
+{
+	return !text[strspn(text, "0123456789-")];
+}
+
+/* A file's name may hold a colon too, so the term will be tried both ways, and can't be filed. */
+static bool parse_place(struct terms_parser *parser, struct jl_term *term, const char *value)
+{
+	const char *colon = strchr(jl_last_part(value), ':');
+
+	if (!colon || colon == value || !colon[1])
+		return true;
+	if (is_line_range(colon + 1) && !parse_range(parser, term, colon + 1))
+		return false;
+	term->colon = (uint8_t)(colon - value);
+	term->is_pattern = true;
+	return true;
+}
+
 static bool parse_term(struct terms_parser *parser)
 {
 	struct jl_terms *terms = parser->terms;
@@ -140,6 +159,8 @@ static bool parse_term(struct terms_parser *parser)
 	term.end = (uint8_t)(parser->next - terms->text);
 	term.is_pattern = strpbrk(value, "*?[\\");
 	if (term.kind == JL_TERM_LINE && !parse_range(parser, &term, value))
+		return false;
+	if (term.kind == JL_TERM_FILE && !parse_place(parser, &term, value))
 		return false;
 	terms->term[terms->count++] = term;
 	return true;
@@ -248,6 +269,24 @@ static bool fits_module(const struct jl_term *term, const char *glob, const char
 	return fits_path(term, glob, path);
 }
 
+static bool fits_lines(const struct jl_term *term, int line)
+{
+	return line >= term->first_line && line <= term->last_line;
+}
+
+/* "file a.c:12", "file a.c:1-100" or "file a.c:func". */
+static bool fits_place(const struct jl_term *term, const char *value,
+		       const struct jump_label_statement_record *record)
+{
+	const char *rest = value + term->colon + 1;
+	char file[JL_GLOB_MAX + 1];
+
+	*(char *)mempcpy(file, value, term->colon) = '\0';
+	return (is_line_range(rest) ? fits_lines(term, record->line)
+				    : fits(term, rest, record->function)) &&
+	       fits_path(term, file, record->file);
+}
+
 static bool term_holds(const struct jl_term *term, const char *value, const struct jl_flag *flag)
 {
 	const struct jump_label_statement_record *record = jl_record_of(flag);
@@ -256,9 +295,10 @@ static bool term_holds(const struct jl_term *term, const char *value, const stru
 	case JL_TERM_FUNC:
 		return fits(term, value, record->function);
 	case JL_TERM_LINE:
-		return record->line >= term->first_line && record->line <= term->last_line;
+		return fits_lines(term, record->line);
 	case JL_TERM_FILE:
-		return fits_path(term, value, record->file);
+		return fits_path(term, value, record->file) ||
+		       (term->colon && fits_place(term, value, record));
 	case JL_TERM_CLASS:
 		return fits(term, value, record->class_name);
 	case JL_TERM_MODULE:

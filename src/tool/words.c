@@ -62,7 +62,8 @@ static bool is_one_rule(const struct job *job)
 	for (size_t i = 0; i < job->argument_count; i++) {
 		const char *word = job->arguments[i];
 
-		if (!strcmp(word, "=") || !strcmp(word, "+p") || !strcmp(word, "-p"))
+		if (!strcmp(word, "=") || !strcmp(word, "+p") || !strcmp(word, "-p") ||
+		    !strcmp(word, "=p"))
 			return true;
 	}
 	return names_term(job->arguments[0]);

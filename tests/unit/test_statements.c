@@ -50,6 +50,12 @@ static const char *const choices[][2] = {
 	{ "file request.c line 11-30 +p", "bc" },
 	{ "file request.c line 20- +p", "bc" },
 	{ "file request.c line -20 +p", "ab" },
+	{ "file request.c:20 +p", "b" },
+	{ "file http/request.c:11-30 +p", "bc" },
+	{ "file re*.c:ans* class http +p", "d" },
+	{ "file request.c =p", "abc" },
+	{ "=p, class http =_", "ce" },
+	{ "format \"a=%d, b\" =p for 1h", "b" },
 	{ "func parse +p", "abc" },
 	{ "func ans* class http +p", "d" },
 	{ "module test_statements* class tls +p", "c" },
@@ -92,7 +98,12 @@ static void terms_that_cannot_be_read_are_refused(void)
 	assert_fails(apply("format \"a = on"), EINVAL, "is not closed");
 	assert_fails(apply("file a file b = on"), EINVAL, "given twice");
 	assert_fails(apply("class http = maybe"), EINVAL, "\"maybe\" is not on");
-	assert_fails(apply("class http +pf"), EINVAL, "end it with = on, = off, +p or -p");
+	assert_fails(apply("class http +pf"), EINVAL,
+		     "form \"+pf\" is not supported; end it with = on, = off, +p or -p");
+	assert_fails(apply("class http =pmt"), EINVAL, "form \"=pmt\" is not supported");
+	assert_fails(apply("-f"), EINVAL, "form \"-f\" is not supported");
+	assert_fails(apply("func a +p; func b +p"), EINVAL, "form \"+p;\" is not supported");
+	assert_fails(apply("file request.c:9-1 +p"), EINVAL, "run backwards");
 	assert_string_equal(run_all(), "");
 }
 
