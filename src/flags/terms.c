@@ -302,7 +302,8 @@ static bool term_holds(const struct jl_term *term, const char *value, const stru
 	case JL_TERM_CLASS:
 		return fits(term, value, record->class_name);
 	case JL_TERM_MODULE:
-		return fits_module(term, value, flag->module->real);
+		return fits_module(term, value, flag->module->real) ||
+		       (flag->module->alias && fits_module(term, value, flag->module->alias));
 	default:
 		return strstr(record->format, value);
 	}

@@ -22,6 +22,7 @@ struct elf_symbol;
 
 struct elf_file {
 	const char *path;
+	const char *real_path; /* with symbolic links resolved, as a running program has it */
 	const unsigned char *bytes;
 	size_t size;
 

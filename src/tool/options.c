@@ -84,9 +84,11 @@ static double parse_timeout(const char *text)
 static void add_binary(struct job *job, const char *path)
 {
 	struct elf_set *set = &job->catalog.set;
+	const char *real_path = realpath(path, NULL);
 
 	set->files = must_have(realloc(set->files, (set->count + 1) * sizeof(*set->files)));
-	set->files[set->count++] = (struct elf_file){ .path = path };
+	set->files[set->count++] =
+		(struct elf_file){ path, .real_path = real_path ? real_path : path };
 }
 
 static void add_pid(struct job *job, const char *text)

@@ -58,3 +58,18 @@ class Terms(Case):
                 for row in json.loads(ctl("debug", "-jb", program).stdout):
                     chosen = self.chosen(f"file {row['file']} +p", program)
                     self.assertEqual(chosen.split(), [row["format"]] * row["copies"])
+
+    def test_module_however_the_program_was_started(self):
+        program, link = self.compile(), self.folder / "current"
+        link.symlink_to("app")
+        loader = re.search(r"/\S*ld-linux\S*", run("ldd", program).stdout)[0]
+        by_descriptor = "exec 3<app; exec /proc/self/fd/3"
+        starts = [program], ["./app"], [link], [loader, program], ["sh", "-c", by_descriptor]
+        for module, works in ("app", True), (program, True), ("current", False), ("3", False):
+            rule = f"module {module} func main +p"
+            for command in starts:
+                with self.subTest(rule, command=command):
+                    chosen = self.chosen(rule, command, cwd=self.folder)
+                    self.assertEqual(chosen, "main" if works else "")
+            for binary in program, link:
+                ctl("check", "-b", binary, "-", input=rule, status=0 if works else 1)
