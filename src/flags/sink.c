@@ -14,19 +14,48 @@
 
 static _Atomic(jump_label_debug_fn) own_sink;
 
+/*
+ * A thread has a value for this key while it prints a statement. It is not a _Thread_local, whose
+ * first use in a library that dlopen has loaded can allocate, and aborts if that fails.
+ */
+static pthread_key_t printing;
+static bool has_printing_key;
+
+static void create_printing_key(void)
+{
+	has_printing_key = !pthread_key_create(&printing, NULL);
+}
+
+/* Returns false if this thread is printing already: the sink or malloc has reached a statement. */
+static bool begin_printing(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, create_printing_key);
+	return !has_printing_key ||
+	       (!pthread_getspecific(printing) && !pthread_setspecific(printing, &printing));
+}
+
+static void end_printing(void)
+{
+	if (has_printing_key)
+		pthread_setspecific(printing, NULL);
+}
+
 jump_label_debug_fn jump_label_debug_set_sink(jump_label_debug_fn sink)
 {
 	return atomic_exchange(&own_sink, sink);
 }
 
 /* A short line takes no memory. A long one is cut short only if there is none. */
-struct line {
+struct statement_line {
 	char *text;
 	size_t length;
 	char short_text[1024];
 };
 
-static void begin_with_source(struct line *line, const struct jump_label_statement_record *record)
+static void begin_with_source(struct statement_line *line,
+			      const struct jump_label_statement_record *record)
 {
 	line->length = (size_t)snprintf(line->text, sizeof(line->short_text),
 					"%.200s:%d: %.200s: [%.200s] ", jl_last_part(record->file),
@@ -34,8 +63,8 @@ static void begin_with_source(struct line *line, const struct jump_label_stateme
 }
 
 /* errno is set before each pass, for the sake of "%m". */
-__attribute__((format(printf, 3, 0))) static void add_message(struct line *line, int caller_errno,
-							      const char *format, va_list args)
+__attribute__((format(printf, 3, 0))) static void
+add_message(struct statement_line *line, int caller_errno, const char *format, va_list args)
 {
 	size_t start = line->length, room = sizeof(line->short_text) - start;
 	va_list again;
@@ -60,7 +89,7 @@ __attribute__((format(printf, 3, 0))) static void add_message(struct line *line,
 }
 
 /* The stream's lock keeps lines apart that are too long for a pipe to take at once. */
-static void write_line(struct line *line)
+static void write_line(struct statement_line *line)
 {
 	/* Arguments come from peers. They must not start a line or drive a terminal. */
 	for (char *next = line->text; *next; next++)
@@ -78,7 +107,7 @@ print_statement(const struct jump_label_statement_record *record, const char *fo
 	jump_label_debug_fn sink = atomic_load(&own_sink);
 	struct jump_label_statement statement = jl_describe_statement(record, NULL);
 	int caller_errno = errno, cancel_state;
-	struct line line;
+	struct statement_line line;
 
 	/* Switching a statement on must not give the program a new cancellation point. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -104,9 +133,14 @@ void jump_label_debug_print(const struct jump_label_statement_record *record, co
 			    ...)
 {
 	va_list args;
+	int caller_errno = errno;
+	bool is_outermost = begin_printing();
 
-	jl_flags_link();
+	errno = caller_errno;
+	if (!is_outermost)
+		return;
 	va_start(args, format);
 	print_statement(record, format, args);
 	va_end(args);
+	end_printing();
 }

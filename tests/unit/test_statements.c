@@ -304,6 +304,24 @@ static void *print_long_lines(void *letter)
 	return NULL;
 }
 
+static int deliveries;
+
+static void transmit(const struct jump_label_statement *statement, const char *message)
+{
+	(void)statement;
+	deliveries++;
+	print(message);
+}
+
+static void a_statement_within_the_sink_is_dropped(void)
+{
+	jump_label_debug_set_sink(transmit);
+	assert_ok(apply("+p"));
+	print("one");
+	print("two");
+	assert_int_equal(deliveries, 2);
+}
+
 static void the_default_sink_writes_whole_and_plain_lines(void)
 {
 	static const char prefix[] = "print.h:7: print: [plain] ";
@@ -346,6 +364,7 @@ RUN_TESTS(TEST(terms_choose_statements), TEST(terms_that_cannot_be_read_are_refu
 	  TEST(a_rule_for_many_is_one_event), TEST(a_change_that_fails_switches_nothing),
 	  TEST(a_program_can_walk_the_list),
 	  TEST(the_sink_gets_the_statement_and_the_whole_message),
+	  TEST(a_statement_within_the_sink_is_dropped),
 	  TEST(the_default_sink_writes_whole_and_plain_lines))
 
 /* The statements come last, because they claim files and lines of their own. */
