@@ -78,24 +78,21 @@ static void put_peer_and_time(FILE *out, const struct jl_rule *rule)
 						       : 0);
 }
 
-int jl_command_rules(struct jl_request *request)
+static void put_rule_row(const struct jl_rule *rule, void *out)
 {
 	char text[JL_RULE_TEXT_SIZE];
-	FILE *out = request->out;
-	struct jl_state state;
-	int err = jl_state_take(request->report, &state);
 
-	fputs("columns\trule:text\tsource:text\tpid:number\tuid:number\tseconds_left:number", out);
-	for (size_t i = 0; !err && i < state.rules[JL_PRIORITY_CALL]->count; i++) {
-		const struct jl_rule *rule = state.rules[JL_PRIORITY_CALL]->rule[i];
+	fputs("\nrow", out);
+	jl_wire_put(out, jl_rule_format(rule, text));
+	jl_wire_put(out, jump_label_source_name(rule->spec.source));
+	put_peer_and_time(out, rule);
+}
 
-		fputs("\nrow", out);
-		jl_wire_put(out, jl_rule_format(rule, text));
-		jl_wire_put(out, jump_label_source_name(rule->spec.source));
-		put_peer_and_time(out, rule);
-	}
-	jl_state_put(&state);
-	return err;
+int jl_command_rules(struct jl_request *request)
+{
+	fputs("columns\trule:text\tsource:text\tpid:number\tuid:number\tseconds_left:number",
+	      request->out);
+	return jl_view_rules(request->report, put_rule_row, request->out);
 }
 
 /* The rule of one priority for a flag, which may be NULL. */

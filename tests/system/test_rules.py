@@ -137,3 +137,29 @@ class Values(OperatedCase):
         self.serve()
         for rules in "", " ", "# net.rx=on", ",":
             self.assertIn("no rule", self.ctl("set", rules, status=REFUSED).stderr)
+
+
+class MovingRules(OperatedCase):
+    FILE = "cache.enabled = off\nnet.tx = on\ncache.write = shadow\nclass tls = on\n"
+
+    def test_moving_the_rules_into_the_file_changes_no_branch(self):
+        for commands in [
+            ["net.rx=on, cache.enabled=on", "cache.enabled=default"],
+            ["net.*=off", "net.tx=default"],
+            ["*=on", "cache.*=default, net.rx=default"],
+            ["net.rx=on, old.cache=on", "cache.enabled=default"],
+            ["cache.write=on", "cache.write=default for 1h"],
+            ["-p", "class tls = default"],
+            ["+p, net.tx=off", "*=default for 1h"],
+        ]:
+            with self.subTest(commands):
+                self.serve(self.FILE, variable="net.rx=on")
+                for rules in commands:
+                    self.ctl("set", "--", f"{rules},")
+                before = self.branches()
+                self.replace_file(self.FILE + self.ctl("rules").stdout)
+                self.assertEqual(self.branches(), before)
+                self.ctl("set", "*=default")
+                self.assertEqual(self.branches(), before)
+                self.ctl("status")
+                self.stop()
