@@ -1,8 +1,9 @@
 """JUMP_LABEL_FLAGS, which is read before main."""
 
 import os
+from pathlib import Path
 
-from project import SHARED, Case, archive, run
+from project import SHARED, Case, archive, need, run
 
 NOBODY = 65534
 
@@ -48,3 +49,16 @@ class Variable(Case):
         if "secure" not in output:
             self.skipTest("set-uid has no effect here: nosuid or no_new_privs")
         self.assertEqual(output, "off secure\n")
+
+
+class Locale(Case):
+    def test_rules_and_errors_never_make_libc_load_a_converter(self):
+        """That would happen under our locks, and deadlock beside a dlopen."""
+        need("localedef")
+        if not Path("/usr/share/i18n/locales/ja_JP").exists():
+            self.skipTest("the sources of locales are not installed")
+        run("localedef", "-f", "EUC-JP", "-i", "ja_JP", self.folder / "ja_JP.EUC-JP")
+        env = {"LOCPATH": self.folder, "LC_ALL": "ja_JP.EUC-JP"}
+        result = run(self.build("in_locale", "in_locale.c"), env=env)
+        self.assertEqual(result.stdout, "0\n")
+        self.assertIn("Is a directory", result.stderr)
