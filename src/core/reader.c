@@ -39,6 +39,9 @@ enum {
 	READER_SLOTS = 1024,
 	READER_SLOT_ALIGNMENT = 64, /* a cache line */
 
+	/* glibc's pthread_setspecific allocates only for later keys. */
+	THREAD_KEYS_WITHOUT_MALLOC = 32,
+
 	/* From <linux/membarrier.h>. Every CPU has these, unlike the SYNC_CORE commands. */
 	READER_BARRIER_QUERY = 0,
 	READER_BARRIER = 1 << 3,
@@ -63,11 +66,16 @@ static JUMP_LABEL_THREAD_LOCAL_ atomic_bool has_sought_slot;
 /* Twice the depth of a thread without a slot, plus its counter's index. One store sets both. */
 static JUMP_LABEL_THREAD_LOCAL_ atomic_uint own_shared_state;
 
+/* Its destructor tells of a thread's exit. It is used only if that can't allocate. */
+static pthread_key_t reader_exit_key;
+static atomic_bool has_reader_exit_key;
+
 static bool is_reading(void)
 {
 	return jump_label_own_reader ? jump_label_own_reader->depth : own_shared_state / 2;
 }
 
+/* Finds the threads whose exit reader_exit_key did not report. */
 static bool has_thread_ended(pid_t thread)
 {
 	return syscall(SYS_tgkill, getpid(), thread, 0) && errno == ESRCH;
@@ -110,10 +118,12 @@ static void seek_reader_slot(void)
 
 		jump_label_own_reader = reader ? reader : take_reader_slot(self, true);
 	}
+	if (has_reader_exit_key)
+		pthread_setspecific(reader_exit_key, reader_slots);
 	errno = saved_errno;
 }
 
-void(jump_label_read_lock)(void)
+void jl_read_lock(void)
 {
 	if (!has_sought_slot && !atomic_exchange(&has_sought_slot, true))
 		seek_reader_slot();
@@ -132,7 +142,7 @@ void(jump_label_read_lock)(void)
 	atomic_signal_fence(memory_order_seq_cst);
 }
 
-void(jump_label_read_unlock)(void)
+void jl_read_unlock(void)
 {
 	if (jump_label_own_reader) {
 		jump_label_reader_leave_(jump_label_own_reader);
@@ -149,6 +159,45 @@ void(jump_label_read_unlock)(void)
 		__tsan_release(reader_slots);
 	shared_readers[state % 2]--;
 }
+
+/* The thread may have exited or been cancelled inside a reader. Its later readers have no slot. */
+static void end_reading_at_exit(void *unused)
+{
+	struct reader_slot *slot = (struct reader_slot *)jump_label_own_reader;
+
+	(void)unused;
+	while (is_reading())
+		jl_read_unlock();
+	jump_label_own_reader = NULL;
+	if (slot)
+		slot->owner = 0;
+}
+
+static void create_reader_exit_key(struct jl_report *report)
+{
+	(void)report;
+	if (pthread_key_create(&reader_exit_key, end_reading_at_exit))
+		return;
+	has_reader_exit_key = reader_exit_key < THREAD_KEYS_WITHOUT_MALLOC;
+	if (!has_reader_exit_key)
+		pthread_key_delete(reader_exit_key);
+}
+
+/* The child has only the thread that forked, under a new ID. The others' slots count as ended. */
+static void reset_readers_in_child(void)
+{
+	for (unsigned i = 0; i < reader_slots_used; i++) {
+		if (&reader_slots[i].reader == jump_label_own_reader)
+			reader_slots[i].owner = (pid_t)syscall(SYS_gettid);
+		else if (reader_slots[i].reader.depth)
+			reader_slots[i].reader.depth = 0;
+	}
+	shared_readers[0] = shared_readers[1] = 0;
+	shared_readers[own_shared_state % 2] = own_shared_state >= 2;
+}
+
+JL_DEFINE_HOOKS(.order = JL_HOOKS_READERS, .start = create_reader_exit_key,
+		.after_fork_in_child = reset_readers_in_child);
 
 /* What a waiter noted of the readers. It is done with the slots from slots_left on. */
 struct grace_period {
@@ -224,7 +273,7 @@ static int wait_for_grace_period(struct jl_report *report)
 	return 0;
 }
 
-int jump_label_wait_for_readers(void)
+int jl_wait_for_readers(void)
 {
 	struct jl_report report;
 
@@ -234,7 +283,57 @@ int jump_label_wait_for_readers(void)
 	jl_report_open(&report);
 
 	/* A reader may be waiting for the key lock. */
-	int err = jl_enter(&report);
+	int err = jl_txn_check_reentry(&report);
 
 	return jl_report_close(&report, err ? err : wait_for_grace_period(&report));
+}
+
+static struct grace_period polled_period;
+
+bool jl_polled_grace_start(void)
+{
+	return !start_grace_period(NULL, &polled_period);
+}
+
+bool jl_polled_grace_is_over(void)
+{
+	return is_grace_period_over(&polled_period, true);
+}
+
+/*
+ * The copy of the library that is in charge keeps all readers of the process. If it has no code for
+ * them, this returns NULL: readers then do nothing, and every wait is refused.
+ */
+static const struct jl_copy *copy_with_readers(void)
+{
+	const struct jl_copy *copy = jl_copy_in_charge();
+
+	return jl_copy_has(copy, wait_for_readers) && copy->wait_for_readers ? copy : NULL;
+}
+
+void(jump_label_read_lock)(void)
+{
+	const struct jl_copy *copy = copy_with_readers();
+
+	if (copy)
+		copy->read_lock();
+}
+
+void(jump_label_read_unlock)(void)
+{
+	const struct jl_copy *copy = copy_with_readers();
+
+	if (copy)
+		copy->read_unlock();
+}
+
+int jump_label_wait_for_readers(void)
+{
+	const struct jl_copy *copy = copy_with_readers();
+
+	if (copy)
+		return copy->wait_for_readers();
+	return jl_refuse(EEXIST,
+			 "this process has two copies of the library, and the one in charge "
+			 "has no readers; link every module with the shared library");
 }
