@@ -19,6 +19,9 @@
 
 #include "core/core.h"
 
+/* If the program never waits, this many retired probes start a grace period, which is polled. */
+#define RETIRED_PROBES_LIMIT 256
+
 struct probe_record {
 	struct jump_label_probe probe;
 	struct jump_label_tracepoint *tracepoint;
@@ -32,6 +35,9 @@ static struct probe_record *retired_probes, **retired_probes_end = &retired_prob
 /* These count removals: all, those that no reader can see any more, and those that are freed. */
 static _Atomic uint64_t probes_retired, probes_unreachable;
 static uint64_t probes_freed;
+
+/* The value of probes_retired when the polled grace period began, or 0 if none is under way. */
+static uint64_t probes_polled;
 
 static void link_probe(struct jump_label_probe **link, struct jump_label_probe *probe)
 {
@@ -61,6 +67,18 @@ static void free_probes_up_to(uint64_t count)
 	}
 	if (!retired_probes)
 		retired_probes_end = &retired_probes;
+}
+
+static void free_unreachable_probes(void)
+{
+	free_probes_up_to(probes_unreachable);
+	if (!probes_polled && probes_retired - probes_freed >= RETIRED_PROBES_LIMIT &&
+	    jl_polled_grace_start())
+		probes_polled = probes_retired;
+	if (probes_polled && jl_polled_grace_is_over()) {
+		free_probes_up_to(probes_polled);
+		probes_polled = 0;
+	}
 }
 
 static int switch_tracepoint(struct jl_txn *txn, struct jump_label_tracepoint *tracepoint,
@@ -120,7 +138,7 @@ static void retire_probe(struct jl_txn *txn, struct probe_record **place)
 	*retired_probes_end = record;
 	retired_probes_end = &record->next;
 	probes_retired++;
-	free_probes_up_to(probes_unreachable);
+	free_unreachable_probes();
 }
 
 static int remove_probe(struct jl_txn *txn, struct jump_label_tracepoint *tracepoint,
@@ -139,11 +157,11 @@ static int remove_probe(struct jl_txn *txn, struct jump_label_tracepoint *tracep
 		       tracepoint->name);
 }
 
-static int change_probe(struct jump_label_tracepoint *tracepoint, void (*function)(void),
-			void *data, bool add, const void *caller)
+int jl_change_probe(struct jump_label_tracepoint *tracepoint, void (*function)(void), void *data,
+		    bool add, const void *caller)
 {
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, NULL);
+	int err = jl_txn_begin(&txn, NULL);
 
 	txn.origin.caller = caller;
 	if (!err && !tracepoint)
@@ -154,16 +172,55 @@ static int change_probe(struct jump_label_tracepoint *tracepoint, void (*functio
 	return jl_txn_end(&txn, err);
 }
 
+/* A module that is unloaded takes with it the probes of its tracepoints, and any that it forgot. */
+static void remove_probes_of_module(struct jl_report *report, const struct jl_module *module)
+{
+	struct jl_txn txn;
+	int err = jl_txn_begin(&txn, report);
+
+	txn.origin = (struct jl_origin){ JUMP_LABEL_SOURCE_MODULE, .file = module->image.path };
+	for (struct probe_record **place = &registered_probes; !err && *place;) {
+		const struct probe_record *record = *place;
+
+		if (jl_image_segment(&module->image, (uintptr_t)record->tracepoint, 1)) {
+			retire_probe(&txn, place);
+		} else if (jl_image_segment(&module->image, (uintptr_t)record->probe.function, 1)) {
+			jl_note(report,
+				"%s is unloaded with a probe on %s, where a thread may be running; "
+				"unregister it and call tracepoint_synchronize_unregister first",
+				module->image.path, record->tracepoint->name);
+			retire_probe(&txn, place);
+		} else {
+			place = &(*place)->next;
+		}
+	}
+	(void)jl_txn_end(&txn, 0);
+}
+
+JL_DEFINE_HOOKS(.order = JL_HOOKS_PROBES, .remove_module = remove_probes_of_module);
+
+static int request_probe_change(struct jump_label_tracepoint *tracepoint, void (*function)(void),
+				void *data, bool add, const void *caller)
+{
+	const struct jl_copy *copy = jl_copy_in_charge();
+
+	if (jl_copy_has(copy, change_probe) && copy->change_probe)
+		return copy->change_probe(tracepoint, function, data, add, caller);
+	return jl_refuse(EEXIST,
+			 "this process has two copies of the library, and the one in charge "
+			 "has no tracepoints; link every module with the shared library");
+}
+
 JL_ENTRY int jump_label_probe_register(struct jump_label_tracepoint *tracepoint,
 				       void (*function)(void), void *data)
 {
-	return change_probe(tracepoint, function, data, true, JL_CALLER);
+	return request_probe_change(tracepoint, function, data, true, JL_CALLER);
 }
 
 JL_ENTRY int jump_label_probe_unregister(struct jump_label_tracepoint *tracepoint,
 					 void (*function)(void), void *data)
 {
-	return change_probe(tracepoint, function, data, false, JL_CALLER);
+	return request_probe_change(tracepoint, function, data, false, JL_CALLER);
 }
 
 /* The next removal frees what this wait has covered, so the wait needs no lock. */
