@@ -10,9 +10,9 @@
  *
  *	static_int_set(&verbosity, 4);
  *
- * Each test is one site, which is a NOP while the test is false. A change patches the sites whose
- * answer changes, in one batch. Until it returns, two sites may disagree, so a chain of tests needs
- * a last "else" that is valid.
+ * Each test is one site, which is a NOP while it gives the answer that the initial value gives. A
+ * change patches the sites whose answer changes, in one batch. Until the change returns, two sites
+ * may disagree, so a chain of tests needs a last "else" that is valid for every value.
  *
  * See static_int_set(3).
  */

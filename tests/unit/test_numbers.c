@@ -58,7 +58,7 @@ static size_t answers_that_differ(int a, int b)
 	return JUMP_LABEL_PATCHING ? (size_t)count : 0;
 }
 
-static void sites_are_compiled_in_their_initial_state(void)
+static void every_site_is_compiled_as_a_nop(void)
 {
 	struct jump_label_stats stats;
 
@@ -66,6 +66,8 @@ static void sites_are_compiled_in_their_initial_state(void)
 	assert_mask(INT_MAX);
 	assert_ok(jump_label_get_stats(&stats, sizeof(stats)));
 	assert_int_equal(stats.sites, 0);
+	if (JUMP_LABEL_PATCHING)
+		assert_true(all_sites_are(&level, SHAPE_NOP) && all_sites_are(&mask, SHAPE_NOP));
 }
 
 static void a_change_patches_only_the_answers_that_change(void)
@@ -281,7 +283,7 @@ static void random_values_and_rules_agree_with_plain_comparisons(void)
 	assert_nothing_logged();
 }
 
-RUN_TESTS(TEST(sites_are_compiled_in_their_initial_state),
+RUN_TESTS(TEST(every_site_is_compiled_as_a_nop),
 	  TEST(a_change_patches_only_the_answers_that_change), TEST(bad_calls_change_nothing),
 	  TEST(a_rule_overrides_the_programs_value),
 	  TEST(a_value_that_a_flag_cannot_take_refuses_the_set),

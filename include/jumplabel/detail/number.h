@@ -43,10 +43,15 @@ typedef struct static_int jump_label_int_;
 	JUMP_LABEL_AS_INT_((sizeof(*x##_initial_) / sizeof(char *) - 1) << 16 | \
 			   (sizeof(***x##_initial_) - 1))
 
+#define JUMP_LABEL_HOLDS_(value, operation, constant) \
+	(((value) operation JUMP_LABEL_AS_INT_(constant)) != 0)
+
+/* The answer at the initial value is also the likely one, so every site is compiled as a NOP. */
 #define JUMP_LABEL_COMPARE_(x, test, operation, constant) \
 	JUMP_LABEL_CHOOSE_(&(x)->key, JUMP_LABEL_TEST_##test, JUMP_LABEL_AS_INT_(constant), \
-		((JUMP_LABEL_INITIAL_VALUE_(x) operation JUMP_LABEL_AS_INT_(constant)) != 0), 0, \
-		(static_int_value(x) operation JUMP_LABEL_AS_INT_(constant)) != 0)
+			   JUMP_LABEL_HOLDS_(JUMP_LABEL_INITIAL_VALUE_(x), operation, constant), \
+			   JUMP_LABEL_HOLDS_(JUMP_LABEL_INITIAL_VALUE_(x), operation, constant), \
+			   JUMP_LABEL_HOLDS_(static_int_value(x), operation, constant))
 
 #define JUMP_LABEL_NUMBER_FLAG_(number, name, description, lowest, highest, words) \
 	JUMP_LABEL_FLAG_ENTRY_(&(number).key, name, description, JUMP_LABEL_AS_INT_(lowest), \
