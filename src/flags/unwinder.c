@@ -14,8 +14,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "core/arch/unwind.h"
 #include "flags/import.h"
-#include "flags/unwind_cpu.h"
 
 #define LIBRARY "libunwind.so.8"
 #define GENERIC(name) "_U" JL_UNWIND_CPU "_" name
@@ -102,7 +102,7 @@ static bool can_step(const struct jl_unwinder *unwinder)
 /*
  * What libunwind remembers of a plugin would mislead it in another one at the same address. The
  * cache of unw_step can be flushed, and that of unw_backtrace on x86-64 and aarch64 can't. So
- * unw_backtrace serves only the CPUs that flags/unwind_cpu.h doesn't know.
+ * unw_backtrace serves only the CPUs that core/arch/unwind.h doesn't know.
  */
 size_t jl_unwinder_walk(const struct jl_unwinder *unwinder, uintptr_t *addresses, size_t count)
 {

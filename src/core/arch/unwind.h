@@ -3,8 +3,8 @@
  * What <libunwind.h> would say of this CPU, so that building needs no libunwind: the name within
  * its symbols, and UNW_REG_IP. These hold in a build without patching too.
  */
-#ifndef JL_FLAGS_UNWIND_CPU_H
-#define JL_FLAGS_UNWIND_CPU_H
+#ifndef JL_CORE_ARCH_UNWIND_H
+#define JL_CORE_ARCH_UNWIND_H
 
 #if defined(__x86_64__)
 #define JL_UNWIND_CPU "x86_64"
