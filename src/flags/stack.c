@@ -1,27 +1,213 @@
 /* SPDX-License-Identifier: MIT */
 /*
+ * Takes the caller's stack for the history, with libunwind.
+ *
+ * libunwind is loaded on demand and with RTLD_LOCAL. Linked in the usual way, the _Unwind_
+ * functions that some builds have would replace the compiler's, and C++ destructors would be
+ * skipped on thread exit. Only the unw_ functions are used here, because every build has those.
+ *
  * One thread at a time takes a stack, under a lock of its own. A fork takes that lock too, since a
  * child would otherwise inherit the locks of libunwind and of the loader from a thread that it
- * doesn't have. The lock takes turns, so threads that keep changing keys can't starve a fork.
+ * doesn't have.
  */
+#include <dlfcn.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "core/arch/unwind.h"
 #include "flags/flags.h"
 
-#include <errno.h>
-#include <stdlib.h>
+/* The calls take libunwind's cursors and contexts, whose types are not known here. */
+struct unwinder {
+	struct jl_image image;
+	int (*get_context)(void *context);
+	int (*init_local)(void *cursor, void *context);
+	int (*step)(void *cursor);
+	int (*get_reg)(void *cursor, int number, uintptr_t *value);
+	int (*backtrace)(void **addresses, int count);
+	void (*flush_cache)(void *space, uintptr_t low, uintptr_t high);
+	void **local_space;
+};
 
-#include "core/core.h"
-#include "flags/unwinder.h"
+struct redirection {
+	const struct jl_image *library;
+	const char *name;
+	uintptr_t function;
+};
+
+/* The loader protects the pages that end within the RELRO segment. */
+static bool is_protected(const struct jl_image *library, uintptr_t page, size_t page_size)
+{
+	for (size_t i = 0; i < library->header_count; i++) {
+		const jl_phdr *header = &library->headers[i];
+
+		if (header->p_type == PT_GNU_RELRO)
+			return page + page_size - 1 - (library->base + header->p_vaddr) <
+			       header->p_memsz;
+	}
+	return false;
+}
+
+static int fill_slot(const struct redirection *job, uintptr_t slot)
+{
+	size_t size = (size_t)sysconf(_SC_PAGESIZE);
+	uintptr_t page = slot & ~(size - 1);
+	bool read_only = is_protected(job->library, page, size);
+
+	if (read_only && mprotect((void *)page, size, PROT_READ | PROT_WRITE))
+		return -errno;
+	__atomic_store_n((uintptr_t *)slot, job->function, __ATOMIC_RELAXED);
+	return read_only && mprotect((void *)page, size, PROT_READ) ? -errno : 0;
+}
+
+/* Relocations come with an addend or without, and both kinds begin alike. */
+static int redirect_in_table(const struct redirection *job, int table_tag, int size_tag, int kind)
+{
+	const struct jl_image *library = job->library;
+	const ElfW(Sym) *symbols = jl_dynamic_pointer(library, DT_SYMTAB);
+	const char *names = jl_dynamic_pointer(library, DT_STRTAB);
+	const char *table = jl_dynamic_pointer(library, table_tag);
+	size_t size = jl_dynamic_value(library, size_tag);
+	size_t step = kind == DT_RELA ? sizeof(ElfW(Rela)) : sizeof(ElfW(Rel));
+	int err = 0;
+
+	for (size_t at = 0; !err && at < size; at += step) {
+		const ElfW(Rel) *relocation = (const void *)(table + at);
+		uint64_t info = relocation->r_info;
+		size_t index =
+			(size_t)(sizeof(void *) == 8 ? ELF64_R_SYM(info) : ELF32_R_SYM(info));
+
+		if (!strcmp(names + symbols[index].st_name, job->name))
+			err = fill_slot(job, library->base + relocation->r_offset);
+	}
+	return err;
+}
+
+/*
+ * Makes the library's calls of @name, if it has any, go to @function for good. Each such call goes
+ * through a slot that a relocation names. Returns 0, or mprotect's -errno.
+ */
+static int redirect_import(const struct jl_image *library, const char *name, uintptr_t function)
+{
+	struct redirection job = { library, name, function };
+	int plt_kind = (int)jl_dynamic_value(library, DT_PLTREL);
+	int err = redirect_in_table(&job, DT_JMPREL, DT_PLTRELSZ, plt_kind);
+
+	if (!err)
+		err = redirect_in_table(&job, DT_RELA, DT_RELASZ, DT_RELA);
+	return err ? err : redirect_in_table(&job, DT_REL, DT_RELSZ, DT_REL);
+}
+
+#define LIBUNWIND "libunwind.so.8"
+#define UNW_GENERIC(name) "_U" JL_UNWIND_CPU "_" name
+#define UNW_LOCAL(name) "_UL" JL_UNWIND_CPU "_" name
+
+enum {
+	CURSOR_WORDS = 4096 /* the most that any CPU's unw_cursor_t has */
+};
+
+static void find_functions(void *library, struct unwinder *unwinder)
+{
+	/* Where unw_getcontext is a macro, the C library's function fills in the same. */
+	void *get_context = dlsym(library, UNW_GENERIC("getcontext"));
+
+	*(void **)&unwinder->get_context = get_context ? get_context : dlsym(library, "getcontext");
+	*(void **)&unwinder->init_local = dlsym(library, UNW_LOCAL("init_local"));
+	*(void **)&unwinder->step = dlsym(library, UNW_LOCAL("step"));
+	*(void **)&unwinder->get_reg = dlsym(library, UNW_LOCAL("get_reg"));
+	*(void **)&unwinder->flush_cache = dlsym(library, UNW_GENERIC("flush_cache"));
+	unwinder->local_space = (void **)dlsym(library, UNW_LOCAL("local_addr_space"));
+	*(void **)&unwinder->backtrace = dlsym(library, "unw_backtrace");
+}
+
+/* This waits for constructors in other threads, so no lock may be held. */
+static int load_unwinder(struct jl_report *report, struct unwinder *unwinder)
+{
+	void *library = jl_image_open(LIBUNWIND, RTLD_NOW | RTLD_LOCAL);
+
+	*unwinder = (struct unwinder){ 0 };
+	if (library)
+		find_functions(library, unwinder);
+	if (unwinder->backtrace && jl_image_find((uintptr_t)unwinder->backtrace, &unwinder->image))
+		return 0;
+
+	const char *cause = dlerror();
+
+	return jl_fail(report, ENOENT,
+		       "no stacks, because " LIBUNWIND
+		       " can't be loaded: %s; install libunwind, and "
+		       "link the program dynamically",
+		       cause ? cause : "no dynamic loader");
+}
+
+/*
+ * Before 1.8, libunwind calls mincore to learn whether it may read an address, and systemd's
+ * @system-service filter kills a process for that. No setting avoids the call, and a filter can't
+ * be asked what it allows. So libunwind is given this function in its place.
+ *
+ * It asks with a system call that libunwind makes anyway. The kernel reads the new signal mask
+ * before it rejects the unknown operation, so EINVAL means that the address is readable.
+ */
+static int mincore_by_sigprocmask(void *start, size_t length, unsigned char *is_resident)
+{
+	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+
+	for (size_t at = 0; at < length; at += page_size) {
+		if (!syscall(SYS_rt_sigprocmask, -1, (char *)start + at, NULL, _NSIG / 8) ||
+		    errno != EINVAL) {
+			errno = ENOMEM;
+			return -1;
+		}
+		is_resident[at / page_size] = 1;
+	}
+	return 0;
+}
+
+static bool can_step(const struct unwinder *unwinder)
+{
+	return unwinder->get_context && unwinder->init_local && unwinder->step &&
+	       unwinder->get_reg && unwinder->flush_cache && unwinder->local_space;
+}
+
+/*
+ * What libunwind remembers of a plugin would mislead it in another one at the same address. The
+ * cache of unw_step can be flushed, and that of unw_backtrace on x86-64 and aarch64 can't. So
+ * unw_backtrace serves only the CPUs that core/arch/unwind.h doesn't know.
+ */
+static size_t walk_stack(const struct unwinder *unwinder, uintptr_t *addresses, size_t count)
+{
+	/* These are too large for a small stack. */
+	static _Alignas(16) uintptr_t cursor[CURSOR_WORDS];
+	static ucontext_t context;
+	size_t depth = 0;
+
+	if (!can_step(unwinder))
+		return (size_t)unwinder->backtrace((void **)addresses, (int)count);
+	unwinder->flush_cache(*unwinder->local_space, 0, 0);
+	if (unwinder->get_context(&context) || unwinder->init_local(cursor, &context))
+		return 0;
+	while (depth < count && unwinder->step(cursor) > 0 &&
+	       !unwinder->get_reg(cursor, JL_UNWIND_IP, &addresses[depth]))
+		depth++;
+	return depth;
+}
 
 enum {
 	OWN_FRAMES = 12, /* at most, between the caller and the unwinder */
 	MOST_FILES = 1024
 };
 
-static atomic_bool wanted;
+static atomic_bool stacks_are_on;
 
 /* Guards all that follows. */
 static struct jl_lock unwinding = JL_LOCK_INIT;
-static struct jl_unwinder unwinder;
+static struct unwinder unwinder;
 
 /*
  * libunwind keeps a pipe, and writes to whatever has its numbers if the program closes all
@@ -29,16 +215,16 @@ static struct jl_unwinder unwinder;
  */
 static struct jl_fd canary = { .number = -1 };
 
-struct trace {
+struct raw_stack {
 	uintptr_t addresses[OWN_FRAMES + JL_STACK_DEPTH];
 	size_t depth;
 };
 
-static const struct trace *unwind(void)
+static const struct raw_stack *unwind(void)
 {
-	static struct trace trace;
+	static struct raw_stack trace;
 
-	trace.depth = jl_unwinder_walk(&unwinder, trace.addresses, JL_COUNT(trace.addresses));
+	trace.depth = walk_stack(&unwinder, trace.addresses, JL_COUNT(trace.addresses));
 	return &trace;
 }
 
@@ -62,7 +248,8 @@ static const char *keep_path(const struct jl_image *image, uint64_t build)
 	return path ? path : "?";
 }
 
-static void describe(const struct trace *trace, const void *caller, struct jl_stack *stack)
+static void describe_frames(const struct raw_stack *trace, const void *caller,
+			    struct jl_stack *stack)
 {
 	size_t first = 0;
 
@@ -87,7 +274,7 @@ static int check_canary(struct jl_report *report)
 {
 	if (jl_fd_is_ours(&canary))
 		return 0;
-	wanted = false;
+	stacks_are_on = false;
 	return jl_fail(report, EBADF,
 		       "stacks are off for good: the program closed libunwind's descriptors; close "
 		       "descriptors before switching stacks on");
@@ -95,7 +282,7 @@ static int check_canary(struct jl_report *report)
 
 bool jl_stack_wanted(void)
 {
-	return wanted;
+	return stacks_are_on;
 }
 
 void jl_stack_take(struct jl_report *report, const void *caller, struct jl_stack *stack)
@@ -105,16 +292,19 @@ void jl_stack_take(struct jl_report *report, const void *caller, struct jl_stack
 		return; /* the program's allocator has made a change, under this lock */
 	jl_lock(&unwinding);
 	if (!check_canary(report))
-		describe(unwind(), caller, stack);
+		describe_frames(unwind(), caller, stack);
 	jl_unlock(&unwinding);
 }
 
-static int adopt(struct jl_report *report, const struct jl_unwinder *loaded)
+static int adopt_unwinder(struct jl_report *report, const struct unwinder *loaded)
 {
-	int err = jl_unwinder_prepare(report, loaded);
+	int err = redirect_import(&loaded->image, "mincore", (uintptr_t)mincore_by_sigprocmask);
 
 	if (err)
-		return err;
+		return jl_fail(report, -err,
+			       "no stacks, because libunwind can't be kept from calling mincore: "
+			       "mprotect: %s; allow that call, or install libunwind 1.8",
+			       jl_strerror(-err));
 	unwinder = *loaded;
 	(void)unwind(); /* so that libunwind opens its pipe now */
 	err = jl_fd_open_canary(&canary);
@@ -123,16 +313,16 @@ static int adopt(struct jl_report *report, const struct jl_unwinder *loaded)
 	return err;
 }
 
-static int switch_on(struct jl_report *report)
+static int switch_stacks_on(struct jl_report *report)
 {
-	struct jl_unwinder loaded;
-	int err = jl_unwinder_load(report, &loaded);
+	struct unwinder loaded;
+	int err = load_unwinder(report, &loaded);
 
 	if (err)
 		return err;
 	jl_lock(&unwinding);
-	err = canary.number < 0 ? adopt(report, &loaded) : check_canary(report);
-	wanted = !err;
+	err = canary.number < 0 ? adopt_unwinder(report, &loaded) : check_canary(report);
+	stacks_are_on = !err;
 	jl_unlock(&unwinding);
 	return err;
 }
@@ -146,9 +336,9 @@ int jump_label_history_set_stacks(bool on)
 	int err = jl_enter(&report);
 
 	if (!err && on)
-		err = switch_on(&report);
+		err = switch_stacks_on(&report);
 	else if (!err)
-		wanted = false;
+		stacks_are_on = false;
 	return jl_report_close(&report, err);
 }
 
@@ -179,7 +369,7 @@ static void resume_unwinding(void)
 }
 
 /* A fork from a phase callback has not paused. */
-static void reset_in_child(void)
+static void reset_unwinding_in_child(void)
 {
 	jl_lock_after_fork(&unwinding);
 	if (jl_lock_is_mine(&unwinding))
@@ -187,4 +377,5 @@ static void reset_in_child(void)
 }
 
 JL_DEFINE_HOOKS(.order = JL_HOOKS_STACKS, .before_fork = pause_unwinding,
-		.after_fork_in_parent = resume_unwinding, .after_fork_in_child = reset_in_child);
+		.after_fork_in_parent = resume_unwinding,
+		.after_fork_in_child = reset_unwinding_in_child);
