@@ -1,34 +1,182 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * The lines of BOLT's --skip-funcs-file. Each is a regular expression that has to match a whole
- * name, and BOLT calls a local function NAME/1, NAME/2 and so on.
- */
-#include <string.h>
-
-#include "services/wire.h"
-#include "tool/command.h"
 #include "tool/function_names.h"
 
-static void write_function(const char *name, bool is_local, void *out)
+#include <stdlib.h>
+
+#include "core/core.h"
+#include "tool/search.h"
+
+struct function {
+	uint64_t address, size;
+	const char *name;
+	size_t stem; /* the length of the name without the suffix of a split-off part */
+	bool is_local, has_site;
+};
+
+struct functions {
+	struct function *all;
+	size_t count;
+};
+
+static size_t stem_length(const char *name)
 {
-	fputs("\nrow\t", out);
-	for (; *name; name++) {
-		if (strchr("\\^$.|?*+()[]{}", *name))
-			jl_wire_escape(out, "\\");
-		jl_wire_escape(out, (char[]){ *name, '\0' });
-	}
-	if (is_local)
-		jl_wire_escape(out, "/.*");
+	const char *suffix = strstr(name, ".cold");
+
+	if (!suffix)
+		suffix = strstr(name, ".__part.");
+	return suffix ? (size_t)(suffix - name) : strlen(name);
 }
 
-enum status write_functions(const struct job *job, FILE *out)
+/* A function that was written in assembly may have neither a type nor a size. */
+static bool may_be_function(const Elf64_Sym *symbol)
 {
-	const struct elf_set *set = &job->catalog.set;
-	enum status status = STATUS_OK;
+	unsigned type = ELF64_ST_TYPE(symbol->st_info);
 
-	fputs("columns\tfunction:text", out);
-	for (struct elf_file *file = set->files; file < set->files + set->count; file++)
-		if (!functions_with_sites(&job->catalog, file, write_function, out))
-			status = complain(STATUS_REFUSED, file->path, file->error);
-	return status;
+	return symbol->st_shndx &&
+	       (type == STT_FUNC || type == STT_GNU_IFUNC ||
+		(type == STT_NOTYPE && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL));
+}
+
+static bool find_symbol_table(const struct elf_file *file, Elf64_Shdr *symbols, Elf64_Shdr *names)
+{
+	for (uint64_t i = 0; elf_section(file, i, symbols); i++)
+		if (symbols->sh_type == SHT_SYMTAB)
+			return symbols->sh_size <= file->size &&
+			       elf_section(file, symbols->sh_link, names);
+	return false;
+}
+
+static bool read_functions(struct elf_file *file, struct functions *functions)
+{
+	Elf64_Shdr symbols, names;
+	Elf64_Sym symbol;
+
+	if (!find_symbol_table(file, &symbols, &names))
+		return elf_fail(file,
+				"it has no symbols; use the file from before it was stripped");
+
+	size_t count = (size_t)symbols.sh_size / sizeof(symbol);
+
+	functions->all = calloc(count + 1, sizeof(*functions->all));
+	if (!functions->all)
+		return elf_fail(file, ELF_NO_MEMORY);
+	for (size_t i = 0; i < count; i++) {
+		if (!elf_read_at(file, symbols.sh_offset + i * sizeof(symbol), &symbol,
+				 sizeof(symbol)))
+			return elf_fail(file, "its symbol table is cut short");
+
+		const char *name = elf_string_at(file, names.sh_offset + symbol.st_name,
+						 names.sh_offset + names.sh_size);
+
+		if (name && *name && may_be_function(&symbol))
+			functions->all[functions->count++] = (struct function){
+				.address = symbol.st_value,
+				.size = symbol.st_size,
+				.name = name,
+				.stem = stem_length(name),
+				.is_local = ELF64_ST_BIND(symbol.st_info) == STB_LOCAL,
+			};
+	}
+	return true;
+}
+
+static int by_address_then_largest(const void *left, const void *right)
+{
+	const struct function *a = left, *b = right;
+
+	return a->address != b->address ? JL_ORDER(a->address, b->address)
+					: JL_ORDER(b->size, a->size);
+}
+
+/* Of aliases one stays, and a label within a function goes. */
+static void sort_by_address(struct functions *functions)
+{
+	struct function *all = functions->all;
+	size_t kept = 0;
+
+	qsort(all, functions->count, sizeof(*all), by_address_then_largest);
+	for (size_t i = 0; i < functions->count; i++)
+		if (!kept || all[i].address - all[kept - 1].address >= all[kept - 1].size)
+			all[kept++] = all[i];
+	functions->count = kept;
+}
+
+static bool mark_function_at(struct functions *functions, uint64_t address)
+{
+	const struct function wanted = { .address = address };
+	size_t count = count_up_to(&wanted, functions->all, functions->count, sizeof(wanted),
+				   by_address_then_largest);
+	struct function *last = count ? &functions->all[count - 1] : NULL;
+
+	if (!last || (last->size && address - last->address >= last->size))
+		return false;
+	last->has_site = true;
+	return true;
+}
+
+static bool mark_functions(const struct catalog *catalog, struct elf_file *file,
+			   struct functions *functions)
+{
+	for (size_t i = 0; i < catalog->sites.count; i++) {
+		const struct catalog_site *site = (struct catalog_site *)catalog->sites.items + i;
+
+		if (site->file != file || !site->has_code)
+			continue;
+		if (!mark_function_at(functions, site->code))
+			return elf_fail(file, "a site is in a function that has no symbol; use the "
+					      "file from before it was stripped");
+		/* A branch that leads to __builtin_unreachable has its target in no function. */
+		mark_function_at(functions, site->target);
+	}
+	return true;
+}
+
+static int by_stem(const struct function *a, const struct function *b)
+{
+	int order = memcmp(a->name, b->name, JL_MIN(a->stem, b->stem));
+
+	return order ? order : JL_ORDER(a->stem, b->stem);
+}
+
+static int by_name(const void *left, const void *right)
+{
+	const struct function *a = left, *b = right;
+	int order = by_stem(a, b);
+
+	if (!order)
+		order = strcmp(a->name, b->name);
+	return order ? order : JL_ORDER(a->is_local, b->is_local);
+}
+
+static void visit_marked(struct functions *functions,
+			 void (*visit)(const char *name, bool is_local, void *arg), void *arg)
+{
+	struct function *all = functions->all;
+
+	qsort(all, functions->count, sizeof(*all), by_name);
+	for (size_t first = 0, end = 0; first < functions->count; first = end) {
+		bool has_site = false;
+
+		while (end < functions->count && !by_stem(&all[first], &all[end]))
+			has_site |= all[end++].has_site;
+		for (size_t i = first; has_site && i < end; i++)
+			if (i == first || by_name(&all[i - 1], &all[i]))
+				visit(all[i].name, all[i].is_local, arg);
+	}
+}
+
+bool functions_with_sites(const struct catalog *catalog, struct elf_file *file,
+			  void (*visit)(const char *name, bool is_local, void *arg), void *arg)
+{
+	struct functions functions = { 0 };
+	bool is_sound = read_functions(file, &functions);
+
+	if (is_sound) {
+		sort_by_address(&functions);
+		is_sound = mark_functions(catalog, file, &functions);
+	}
+	if (is_sound)
+		visit_marked(&functions, visit, arg);
+	free(functions.all);
+	return is_sound;
 }
