@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "services/wire.h"
+#include "tool/binary.h"
 #include "tool/command.h"
-#include "tool/function_names.h"
 
 static void write_function(const char *name, bool is_local, void *out)
 {

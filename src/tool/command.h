@@ -6,7 +6,7 @@
 #ifndef JL_TOOL_COMMAND_H
 #define JL_TOOL_COMMAND_H
 
-#include "tool/catalog.h"
+#include "tool/binary.h"
 #include "tool/ctl.h"
 
 /* What the command line asks for. */

@@ -1,21 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-#include "tool/function_names.h"
+/* Finds the functions that hold sites, by the symbol table. */
+#include "tool/binary.h"
 
 #include <stdlib.h>
-
-#include "core/core.h"
-#include "tool/search.h"
 
 struct function {
 	uint64_t address, size;
 	const char *name;
 	size_t stem; /* the length of the name without the suffix of a split-off part */
 	bool is_local, has_site;
-};
-
-struct functions {
-	struct function *all;
-	size_t count;
 };
 
 static size_t stem_length(const char *name)
@@ -46,7 +39,7 @@ static bool find_symbol_table(const struct elf_file *file, Elf64_Shdr *symbols, 
 	return false;
 }
 
-static bool read_functions(struct elf_file *file, struct functions *functions)
+static bool read_functions(struct elf_file *file, struct jl_array *functions)
 {
 	Elf64_Shdr symbols, names;
 	Elf64_Sym symbol;
@@ -57,9 +50,6 @@ static bool read_functions(struct elf_file *file, struct functions *functions)
 
 	size_t count = (size_t)symbols.sh_size / sizeof(symbol);
 
-	functions->all = calloc(count + 1, sizeof(*functions->all));
-	if (!functions->all)
-		return elf_fail(file, ELF_NO_MEMORY);
 	for (size_t i = 0; i < count; i++) {
 		if (!elf_read_at(file, symbols.sh_offset + i * sizeof(symbol), &symbol,
 				 sizeof(symbol)))
@@ -68,14 +58,16 @@ static bool read_functions(struct elf_file *file, struct functions *functions)
 		const char *name = elf_string_at(file, names.sh_offset + symbol.st_name,
 						 names.sh_offset + names.sh_size);
 
-		if (name && *name && may_be_function(&symbol))
-			functions->all[functions->count++] = (struct function){
-				.address = symbol.st_value,
-				.size = symbol.st_size,
-				.name = name,
-				.stem = stem_length(name),
-				.is_local = ELF64_ST_BIND(symbol.st_info) == STB_LOCAL,
-			};
+		if (!name || !*name || !may_be_function(&symbol))
+			continue;
+
+		struct function function = { symbol.st_value, symbol.st_size, name,
+					     stem_length(name),
+					     .is_local =
+						     ELF64_ST_BIND(symbol.st_info) == STB_LOCAL };
+
+		if (!elf_add(file, functions, &function, sizeof(function)))
+			return false;
 	}
 	return true;
 }
@@ -89,24 +81,23 @@ static int by_address_then_largest(const void *left, const void *right)
 }
 
 /* Of aliases one stays, and a label within a function goes. */
-static void sort_by_address(struct functions *functions)
+static void sort_by_address(struct jl_array *functions)
 {
-	struct function *all = functions->all;
+	struct function *all = functions->items;
 	size_t kept = 0;
 
-	qsort(all, functions->count, sizeof(*all), by_address_then_largest);
+	jl_sort(all, functions->count, sizeof(*all), by_address_then_largest);
 	for (size_t i = 0; i < functions->count; i++)
 		if (!kept || all[i].address - all[kept - 1].address >= all[kept - 1].size)
 			all[kept++] = all[i];
 	functions->count = kept;
 }
 
-static bool mark_function_at(struct functions *functions, uint64_t address)
+static bool mark_function_at(struct jl_array *functions, uint64_t address)
 {
 	const struct function wanted = { .address = address };
-	size_t count = count_up_to(&wanted, functions->all, functions->count, sizeof(wanted),
-				   by_address_then_largest);
-	struct function *last = count ? &functions->all[count - 1] : NULL;
+	struct function *last =
+		last_up_to(&wanted, functions, sizeof(wanted), by_address_then_largest);
 
 	if (!last || (last->size && address - last->address >= last->size))
 		return false;
@@ -115,7 +106,7 @@ static bool mark_function_at(struct functions *functions, uint64_t address)
 }
 
 static bool mark_functions(const struct catalog *catalog, struct elf_file *file,
-			   struct functions *functions)
+			   struct jl_array *functions)
 {
 	for (size_t i = 0; i < catalog->sites.count; i++) {
 		const struct catalog_site *site = (struct catalog_site *)catalog->sites.items + i;
@@ -148,12 +139,12 @@ static int by_name(const void *left, const void *right)
 	return order ? order : JL_ORDER(a->is_local, b->is_local);
 }
 
-static void visit_marked(struct functions *functions,
+static void visit_marked(struct jl_array *functions,
 			 void (*visit)(const char *name, bool is_local, void *arg), void *arg)
 {
-	struct function *all = functions->all;
+	struct function *all = functions->items;
 
-	qsort(all, functions->count, sizeof(*all), by_name);
+	jl_sort(all, functions->count, sizeof(*all), by_name);
 	for (size_t first = 0, end = 0; first < functions->count; first = end) {
 		bool has_site = false;
 
@@ -168,7 +159,7 @@ static void visit_marked(struct functions *functions,
 bool functions_with_sites(const struct catalog *catalog, struct elf_file *file,
 			  void (*visit)(const char *name, bool is_local, void *arg), void *arg)
 {
-	struct functions functions = { 0 };
+	struct jl_array functions = { 0 };
 	bool is_sound = read_functions(file, &functions);
 
 	if (is_sound) {
@@ -177,6 +168,6 @@ bool functions_with_sites(const struct catalog *catalog, struct elf_file *file,
 	}
 	if (is_sound)
 		visit_marked(&functions, visit, arg);
-	free(functions.all);
+	jl_array_free(&functions);
 	return is_sound;
 }
