@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* What the commands that ask no service have in common. */
-#include "tool/command.h"
+/* The commands that read binaries, and ask no service. */
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tool/tool.h"
 
 static bool read_binaries(struct catalog *catalog)
 {
@@ -21,7 +26,7 @@ static bool read_binaries(struct catalog *catalog)
 	return is_read;
 }
 
-enum status complain_of_binaries(const struct catalog *catalog, const char *message)
+static enum status complain_of_binaries(const struct catalog *catalog, const char *message)
 {
 	for (size_t i = 0; i < catalog->set.count; i++)
 		complain(STATUS_REFUSED, catalog->set.files[i].path, message);
@@ -42,4 +47,229 @@ enum status make_table(struct job *job, table_writer *write)
 	job->replies->text = close_buffer(&table);
 	job->reply_count = 1;
 	return worse(status, parse_reply(job->replies));
+}
+
+/* "list -b": the table that a service would give if it had just started, with no rules. */
+
+enum status write_flags(const struct job *job, FILE *out)
+{
+	const struct catalog *catalog = &job->catalog;
+	struct jl_flag *const *flags = (struct jl_flag *const *)catalog->flags.items;
+	const char *glob = job->argument_count ? job->arguments[0] : "";
+	struct jl_array rows = { 0 };
+	char message[JL_LINE_MAX];
+
+	if (!catalog->names.count)
+		return complain_of_binaries(catalog, "it has no flags");
+	if (*glob && jl_check_glob(flags, catalog->flags.count, glob, message))
+		return complain(STATUS_REFUSED, NULL, message);
+	for (size_t i = 0; i < catalog->flags.count; i++) {
+		jl_rows_add(&rows, flags[i], ((struct catalog_flag *)flags[i])->sites);
+		if (!flags[i]->key && jl_glob_selects(glob, flags[i]->names->text))
+			warn_about(flags[i]->names->text,
+				   "its key is in another library; add that with -b");
+	}
+	must_have(rows.out_of_memory ? NULL : &rows);
+	jl_rows_sort(&rows);
+	jl_wire_put_flags(out, &rows, glob);
+	jl_rows_free(&rows);
+	return STATUS_OK;
+}
+
+/* "debug -b": every statement is off. */
+
+enum status write_statements(const struct job *job, FILE *out)
+{
+	const struct catalog *catalog = &job->catalog;
+	char message[JL_TERMS_MESSAGE_SIZE];
+	struct jl_array found = { 0 };
+
+	if (!catalog->statement_count)
+		return complain_of_binaries(catalog, "it has no debug statements");
+
+	char *terms = terms_of(job);
+	int err = jl_select_statements((struct jl_flag *const *)catalog->flags.items,
+				       catalog->flags.count, terms, &found, message);
+
+	if (!err)
+		jl_wire_put_statements(out, &found);
+	jl_array_free(&found);
+	free(terms);
+	return err ? complain(STATUS_REFUSED, NULL, message) : STATUS_OK;
+}
+
+/* "check": what the library would say of a flag file. It uses the library's own parser and checker.
+ */
+
+struct finding {
+	unsigned line; /* 0 if it is about the whole file */
+	size_t serial;
+	const char *kind, *message;
+};
+
+static void add_finding(struct jl_array *findings, unsigned line, const char *kind,
+			const char *message)
+{
+	struct finding finding = { line, findings->count, kind,
+				   must_have(jl_array_string(findings, message)) };
+
+	must_have(jl_array_add(findings, &finding, sizeof(finding)));
+}
+
+static bool add_error(void *findings, unsigned line, const char *message)
+{
+	add_finding(findings, line, "error", message);
+	return true;
+}
+
+/* Reads one byte more than the limit, for the parser to refuse. Returns 0 or -errno. */
+static int read_stream(FILE *in, char *bytes, size_t *size)
+{
+	*size = fread(bytes, 1, JL_INPUT_MAX + 1, in);
+	return ferror(in) ? -errno : 0;
+}
+
+static int read_file(const char *path, char *bytes, size_t *size)
+{
+	if (!strcmp(path, "-"))
+		return read_stream(stdin, bytes, size);
+
+	FILE *in = fopen(path, "re");
+
+	if (!in)
+		return -errno;
+
+	int err = read_stream(in, bytes, size);
+
+	fclose(in);
+	return err;
+}
+
+/* Returns the rules that could be read. */
+static struct jl_rules *parse_file(struct jl_array *findings, const char *path)
+{
+	const struct jl_parse_options options = { JUMP_LABEL_SOURCE_FILE, .on_error = add_error,
+						  .arg = findings };
+	char *bytes = must_have(malloc(JL_INPUT_MAX + 1));
+	struct jl_rules *rules = NULL;
+	size_t size = 0;
+	int err = read_file(path, bytes, &size);
+
+	if (err)
+		add_error(findings, 0, strerror(-err));
+	else
+		err = jl_parse(&options, bytes, size, &rules);
+	free(bytes);
+	if (rules && (!err || err == -EINVAL))
+		return rules;
+	jl_rules_put(rules);
+	return &jl_no_rules;
+}
+
+/* A line that a later one hides is only warned of: the library accepts such a file. */
+static void check_rules(const struct catalog *catalog, const char *path,
+			const struct jl_rules *rules, struct jl_array *findings)
+{
+	struct jl_check check = { rules, (struct jl_flag *const *)catalog->flags.items,
+				  catalog->flags.count,
+				  .wanted =
+					  JL_CHECK_ERRORS | JL_CHECK_UNMATCHED | JL_CHECK_HIDDEN };
+	char text[JL_LINE_MAX], place[PATH_MAX + 16];
+
+	must_have(jl_check_rules(&check) ? NULL : &check);
+	for (size_t i = 0; i < check.diagnostics.count; i++) {
+		const struct jl_diagnostic *found =
+			(struct jl_diagnostic *)check.diagnostics.items + i;
+		unsigned line = found->rule->spec.line;
+
+		(void)snprintf(place, sizeof(place), "%s:%u", path, line);
+		if (found->kind == JL_CHECK_HIDDEN)
+			warn_about(place, found->message);
+		else
+			add_finding(findings, line,
+				    found->kind == JL_CHECK_UNMATCHED ? "unmatched" : "error",
+				    jl_diagnostic_text(found, text));
+	}
+	jl_array_free(&check.diagnostics);
+}
+
+static int by_line(const void *left, const void *right)
+{
+	const struct finding *a = left, *b = right;
+
+	return a->line != b->line ? JL_ORDER(a->line, b->line) : JL_ORDER(a->serial, b->serial);
+}
+
+static enum status check_file(const struct catalog *catalog, const char *path, FILE *out)
+{
+	struct jl_array findings = { 0 };
+	struct jl_rules *rules = parse_file(&findings, path);
+
+	check_rules(catalog, path, rules, &findings);
+
+	struct finding *finding = findings.items;
+	enum status status = findings.count ? STATUS_REFUSED : STATUS_OK;
+
+	/* Such a file is valid, but it is also what a failed export leaves. */
+	if (!findings.count && !rules->count)
+		warn_about(path, "it has no rules");
+	jl_sort(finding, findings.count, sizeof(*finding), by_line);
+	for (size_t i = 0; i < findings.count; i++) {
+		fputs("\nrow", out);
+		jl_wire_put(out, path);
+		jl_wire_put(out, NULL);
+		if (finding[i].line)
+			fprintf(out, "%u", finding[i].line);
+		jl_wire_put(out, finding[i].kind);
+		jl_wire_put(out, finding[i].message);
+	}
+	jl_array_free(&findings);
+	jl_rules_put(rules);
+	return status;
+}
+
+enum status write_findings(const struct job *job, FILE *out)
+{
+	const struct catalog *catalog = &job->catalog;
+	enum status status = STATUS_OK;
+
+	if (!catalog->flags.count)
+		status = complain_of_binaries(catalog, "it has no flags and no debug statements");
+	/* No rule works on a module that is refused. Why has been said already. */
+	for (size_t i = 0; i < catalog->set.count; i++)
+		if (catalog->set.files[i].refusal)
+			status = STATUS_REFUSED;
+	fputs("columns\tfile:text\tline:number\tkind:text\tmessage:text", out);
+	for (size_t i = 0; i < job->argument_count; i++)
+		status = worse(status, check_file(catalog, job->arguments[i], out));
+	return status;
+}
+
+/*
+ * The lines of BOLT's --skip-funcs-file. Each is a regular expression that has to match a whole
+ * name, and BOLT calls a local function NAME/1, NAME/2 and so on.
+ */
+
+static void write_function(const char *name, bool is_local, void *out)
+{
+	fputs("\nrow\t", out);
+	for (; *name; name++) {
+		if (strchr("\\^$.|?*+()[]{}", *name))
+			jl_wire_escape(out, "\\");
+		jl_wire_escape(out, (char[]){ *name, '\0' });
+	}
+	if (is_local)
+		jl_wire_escape(out, "/.*");
+}
+
+enum status write_functions(const struct job *job, FILE *out)
+{
+	const struct elf_set *set = &job->catalog.set;
+	enum status status = STATUS_OK;
+
+	fputs("columns\tfunction:text", out);
+	for (struct elf_file *file = set->files; file < set->files + set->count; file++)
+		if (!functions_with_sites(&job->catalog, file, write_function, out))
+			status = complain(STATUS_REFUSED, file->path, file->error);
+	return status;
 }

@@ -2,8 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "services/wire.h"
-#include "tool/ctl.h"
+#include "tool/tool.h"
 
 static bool parse_columns(struct reply *reply, char *line)
 {

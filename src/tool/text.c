@@ -5,11 +5,12 @@
  */
 #include <limits.h>
 #include <locale.h>
+#include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 #include <wctype.h>
 
-#include "tool/ctl.h"
+#include "tool/tool.h"
 
 enum {
 	LAST_CHARACTER = 0x10ffff
@@ -107,4 +108,24 @@ enum status complain(enum status status, const char *subject, const char *messag
 void warn_about(const char *subject, const char *message)
 {
 	write_message(subject, "warning: ", message);
+}
+
+void *must_have(void *memory)
+{
+	if (!memory)
+		exit((int)complain(STATUS_REFUSED, NULL, "out of memory"));
+	return memory;
+}
+
+void open_buffer(struct buffer *buffer)
+{
+	buffer->out = must_have(open_memstream(&buffer->text, &buffer->size));
+}
+
+char *close_buffer(struct buffer *buffer)
+{
+	bool has_failed = ferror(buffer->out);
+
+	has_failed |= fclose(buffer->out) != 0;
+	return must_have(has_failed ? NULL : buffer->text);
 }

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "target.h"
-#include "tool/ctl.h"
+#include "tool/tool.h"
 
 static const struct sockaddr_un address = { AF_UNIX, "fuzz.socket" };
 
