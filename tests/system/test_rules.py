@@ -1,10 +1,11 @@
 """A rule does what it seems to, or says that it doesn't."""
 
 import errno
+import json
 
 from operated import OperatedCase
 from project import run
-from service import ctl
+from service import ctl, installed
 
 REFUSED = 1
 
@@ -146,6 +147,19 @@ class Values(OperatedCase):
         self.serve()
         for rules in "", " ", "# net.rx=on", ",":
             self.assertIn("no rule", self.ctl("set", rules, status=REFUSED).stderr)
+
+
+class Output(OperatedCase):
+    def test_json_is_right_with_no_locale_installed(self):
+        self.serve()
+        hide = 'mount --bind "$0" /usr/lib/locale && exec "$@"'
+        (self.folder / "empty").mkdir()
+        sandbox = ["unshare", "-rm", "sh", "-c", hide, self.folder / "empty"]
+        if run(sandbox, "true", status=None).returncode:
+            self.skipTest("mount namespaces are not allowed here")
+        command = [installed() / "bin/jumplabelctl", "-jb", self.program, "list", "gr*"]
+        (row,) = json.loads(run(sandbox, command).stdout)
+        self.assertEqual((row["name"], row["description"]), ("gr\u00f6\u00dfe", "5 \u00b5s"))
 
 
 class MovingRules(OperatedCase):
