@@ -2,6 +2,7 @@
 
 import errno
 import json
+import re
 
 from operated import OperatedCase
 from project import run
@@ -150,6 +151,32 @@ class Values(OperatedCase):
 
 
 class Output(OperatedCase):
+    def metrics(self, *names):
+        output = ctl(names, "status", "--prometheus", status=None, cwd=self.folder).stdout
+        return [line for line in output.splitlines() if not line.startswith("#")]
+
+    def test_the_metrics_have_the_value_of_each_flag(self):
+        self.serve("cache.enabled = off\nnet.rx = on\nsimd.lanes = 8\n")
+        values = re.findall(r'flag="(.*)"} (\d+)', "\n".join(self.metrics("-s", "flags")))
+        expected = {"cache.enabled": "0", "net.rx": "1", "simd.lanes": "2", "zip.effort": "1"}
+        self.assertEqual(len(values), len(self.rows("list")))
+        self.assertLessEqual(expected.items(), dict(values).items())
+
+    def test_a_service_has_one_set_of_labels_whether_it_is_up_or_down(self):
+        self.serve()
+        pid = self.process.pid
+        namings = {
+            "flags": ["-s", "flags", "-s", "./flags", "-s", self.socket],
+            f"pid {pid}": ["-p", pid, "-p", pid],
+        }
+        self.assertEqual(self.metrics("-s", "flags", "-p", pid), self.metrics("-s", "flags"))
+        for state in 1, 0:
+            for label, names in namings.items():
+                ups = [line for line in self.metrics(names) if line.startswith("jumplabel_up")]
+                self.assertEqual(ups, [f'jumplabel_up{{socket="{label}"}} {state}'])
+            self.stop()
+            self.socket.unlink(missing_ok=True)
+
     def test_json_is_right_with_no_locale_installed(self):
         self.serve()
         hide = 'mount --bind "$0" /usr/lib/locale && exec "$@"'
