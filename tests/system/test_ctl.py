@@ -9,7 +9,7 @@ import struct
 import threading
 from pathlib import Path
 
-from project import BUILD, run, scratch, wait_until
+from project import BUILD, PATIENCE, run, scratch, wait_until
 from service import Netstamp, Service, ServiceCase, ctl, installed
 
 REFUSED, USAGE, UNREACHABLE, TIMEOUT = 1, 2, 3, 4
@@ -275,6 +275,17 @@ class Processes(ServiceCase):
         self.assertEqual(self.listed(service.process.pid), [])
         ctl("-p", service.process.pid, "list", status=UNREACHABLE)
         self.assertEqual(select.select([mock.listener], [], [], 0)[0], [])
+
+    def test_a_process_that_may_not_be_looked_at_is_not_called_absent(self):
+        if os.geteuid():
+            self.skipTest("only root can act as another user")
+        stranger = self.start("setpriv", "--reuid=1234", "sleep", PATIENCE)
+        name = Path(f"/proc/{stranger.pid}/comm")
+        wait_until(lambda: name.read_text() == "sleep\n", "the other user's process")
+        tool = ["setpriv", "--bounding-set=-sys_ptrace", installed() / "bin/jumplabelctl"]
+        self.assertIn("not allowed to look at", run(tool, "ps").stderr)
+        refusal = run(tool, "-p", stranger.pid, "list", status=UNREACHABLE).stderr
+        self.assertIn("not allowed to look for its socket", refusal)
 
     def test_a_process_that_does_not_exist(self):
         self.assertIn("No such process", ctl("-p", 1 << 30, "list", status=UNREACHABLE).stderr)
