@@ -61,7 +61,7 @@ _jumplabelctl() {
 	-p:*) _jumplabelctl_column '' < <("$program" ps 2>/dev/null) ;;
 	--for:*) choices='90s 5m 30m 2h 1d' ;;
 	-t:*) ;;
-	*:-*) choices='--socket --pid --binary --for --timeout --json --prometheus --help --version' ;;
+	*:-*) choices='--socket --pid --binary --for --force --timeout --json --prometheus --help --version' ;;
 	:*) choices='list debug set status explain rules history sites stats check functions ps' ;;
 	-[sb]:* | check:* | functions:*)
 		compopt -o filenames 2>/dev/null

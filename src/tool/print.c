@@ -308,6 +308,8 @@ static void print_fields(const struct reply *reply)
 		const struct column *column = &reply->columns[i];
 		char *value = reply->cells[i];
 
+		if (!strcmp(column->name, "follower_pids"))
+			continue;
 		if (strcmp(column->type, "lines") != 0)
 			print_field(column, value);
 		else

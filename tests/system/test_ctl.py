@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import signal
 import socket
@@ -213,6 +214,7 @@ class Incident(ServiceCase):
         unknown = b"error\tunknown command; the service's library may be older than jumplabelctl\n"
         for words, reply in [
             *[(words, unknown) for words in ("status", "rules", "explain a", "debug")],
+            ("set --force a=on", unknown),
             ("set --for 5m a=on", b'error\t"on for 5m" is not on, off or default\n'),
         ]:
             result = ctl("-s", Mock(self, reply).path, words.split(), status=REFUSED)
@@ -337,6 +339,22 @@ class Options(ServiceCase):
         os.chown(mock.path, 1234, 1234)
         self.assertEqual(ctl("-s", mock.path, "set", "a=on").stderr, "")
         self.assertEqual(mock.uids, [0, 1234])
+
+    def test_a_forked_child_that_does_not_follow_is_named(self):
+        forks = []
+        for _ in range(2):
+            if not (pid := os.fork()):
+                os.kill(os.getpid(), signal.SIGSTOP)
+                os._exit(0)
+            self.addCleanup(os.waitpid, pid, 0)
+            self.addCleanup(os.kill, pid, signal.SIGKILL)
+            forks.append(pid)
+        self.start("sleep", PATIENCE)
+        table = f"columns\thealthy:text\tfollower_pids:lines\nrow\tyes\t0\\n{forks[0]}\nend\n"
+        for words in ["status"], ["set", "a=on"]:
+            warnings = ctl("-s", Mock(self, table.encode()).path, words).stderr
+            named = re.findall(r"warning: pid (\d+) is a forked child", warnings)
+            self.assertEqual(named, [str(forks[1])])
 
     def test_a_silent_service_times_out(self):
         result = ctl("-s", Mock(self).path, "--timeout=0.1", "list", status=TIMEOUT)
