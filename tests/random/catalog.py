@@ -50,7 +50,7 @@ def read_keys(module):
 
 
 def read_flags(module):
-    pattern = r'^JUMP_LABEL_(INT_|ENUM_|)FLAG\((\w+), "(.*?)", ".*?"(.*)\);'
+    pattern = r'^JUMP_LABEL_(INT_|ENUM_|)FLAG\((\w+), "(.*?)",\s+".*?"([^;]*)\);'
     for kind, key, name, rest in find(pattern, f"{module}.c"):
         words = tuple(re.findall(r'"(.*?)"', rest))
         lowest, highest = map(int, re.findall(r"\d+", rest)) if kind == "INT_" else (0, 1)

@@ -8,7 +8,10 @@ from model import DEFAULT, NEVER, OFF, ON, Rule
 NAMES = [flag.name for flag in FLAGS if flag.name != "tick"]
 GLOBS = ["*", "*", "net.*", "log.*", "plug.*", "boot.*", "*.c*", "net.?????", "[nl]*", "*code?"]
 GLOBS += ["*.level", "NET.TCP.*", "*cache", "plug.[pq]*", "nothing", "no*ne"]
-STRAY_WORDS = ["zstd", "7", "300", "+1", "on", "auto"]
+STRAY_WORDS = ["zstd", "7", "300", "+1", "on", "auto", "3"]
+
+# No process can take these, whichever plugins it has.
+BAD_LINES = ["cache = maybe", "log.level = 300", "net.codec = brotli", "simd.lanes = 3", "cache"]
 TERM_VALUES = {
     "file": ["request.c", "http/request.c", "*.c", "store.?", "trace.h", "none.c"],
     "func": ["parse_*", "probe_store", "*_request", "trace_call"],
@@ -33,6 +36,10 @@ class Generator:
     def rules(self, fewest, most, now=None):
         """Some have a time limit if the hour is given."""
         return [self.rule(now) for _ in range(self.random.randint(fewest, most))]
+
+    def with_bad_line(self, rules):
+        position = self.random.randint(0, len(rules))
+        return [*rules[:position], Rule(self.random.choice(BAD_LINES), ""), *rules[position:]]
 
     def rule(self, now):
         text, meaning = self.for_statements() if self.chance(0.3) else self.for_flags()

@@ -72,6 +72,8 @@ def value_for(rule, flag):
         return None
     if rule.word in flag.words:
         return flag.words.index(rule.word)
+    if any(word.isdigit() for word in flag.words):
+        return flag.words.index(str(rule.number)) if str(rule.number) in flag.words else None
     return rule.number if rule.number in flag.values else None
 
 
@@ -139,6 +141,7 @@ class Process:
         self.modules = {HOST}
         self.sealed = {}  # the value at which each key is frozen
         self.mode, self.writer = "trapless", "auto"
+        self.has_bad_variable = False
         self.ends_rules = True  # whether time limits are enforced
         self.probed_state = self.probed = None  # most operations leave most processes alone
 
@@ -216,8 +219,20 @@ class Process:
         sealed = (flag for flag in self.flags() if flag.key in self.sealed)
         return not rule.has_wildcard and any(names(rule, flag) for flag in sealed)
 
-    def check(self, rules):
-        return -errno.EINVAL if any(map(self.is_bad, rules)) else 0
+    def is_ambiguous(self, rule):
+        """Whether "default" may mean a word of the flag. In a file it never does."""
+        named = (flag for flag in self.flags() if names(rule, flag) and DEFAULT in flag.words)
+        return rule.word == DEFAULT and not rule.has_wildcard and any(named)
+
+    def check(self, rules, source):
+        is_ambiguous = source == CALL and any(map(self.is_ambiguous, rules))
+        return -errno.EINVAL if is_ambiguous or any(map(self.is_bad, rules)) else 0
+
+    def skipped_flags(self, rules):
+        """The flags that a wildcard matches, but that none of the rules can change."""
+        matched = [flag for flag in self.flags() if any(names(rule, flag) for rule in rules)]
+        changed = {f.key for f in matched if any(value_for(rule, f) is not None for rule in rules)}
+        return [flag for flag in matched if flag.key not in changed]
 
     def health(self):
         """The values that "healthy" may have.
@@ -225,6 +240,8 @@ class Process:
         A rule that matches nothing counts until it is withdrawn. The manual leaves open whether a
         "default" can count, and whether a wildcard withdraws a rule for a flag that isn't there.
         """
+        if self.has_bad_variable:
+            return {False}
         health = {True}
         for source, rules in self.rules.items():
             for position, rule in enumerate(rules):

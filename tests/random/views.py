@@ -12,13 +12,14 @@ def rows(driver, *words):
     return json.loads(result.stdout)
 
 
-def read_values(model, names_and_words):
-    """The tool prints a value as a rule may spell it."""
-    for name, word in names_and_words:
-        flag = next(flag for flag in model.flags() if flag.name == name)
-        rule = Rule("", str(word).lower(), name.lower())
-        value = value_for(rule, flag)
-        yield name, rule.number if value is None else value
+def read_value(model, name, word, source=None):
+    """The tool spells a value as its rule does, and gives the program's own number as it is."""
+    flag = next(flag for flag in model.flags() if flag.name == name)
+    rule = Rule("", str(word).lower(), name.lower())
+    if source == "program" and rule.number is not None:
+        return name, rule.number
+    value = flag.words.index(rule.word) if rule.word in flag.words else value_for(rule, flag)
+    return name, rule.number if value is None else value
 
 
 def values(model):
@@ -30,13 +31,15 @@ def require_same(command, found, expected):
 
 
 def check_list(driver, model):
-    found = [(row["name"], row["value"] or row["state"]) for row in rows(driver, "list")]
-    require_same("list", set(read_values(model, found)), values(model))
+    listed = rows(driver, "list")
+    found = {read_value(model, row["name"], row["value"] or row["state"]) for row in listed}
+    require_same("list", found, values(model))
 
 
 def check_explain(driver, model):
-    found = [(r["name"], r["value"]) for r in rows(driver, "explain", "*") if r["decides"] == "yes"]
-    require_same("explain", set(read_values(model, found)), values(model))
+    deciding = [row for row in rows(driver, "explain", "*") if row["decides"] == "yes"]
+    found = {read_value(model, row["name"], row["value"], row["source"]) for row in deciding}
+    require_same("explain", found, values(model))
 
 
 def check_debug(driver, model):

@@ -13,7 +13,7 @@ from catalog import HOST, KEYS, PLUGINS
 from driver import require, wait_for
 from generator import Generator, join
 from member import Member
-from model import COUNT_OPERATIONS, DEFAULT, FILE, MODES, VARIABLE, WRITERS, Process, Rule
+from model import CALL, COUNT_OPERATIONS, DEFAULT, FILE, MODES, VARIABLE, WRITERS, Process, Rule
 from views import VIEWS
 
 MOST_PROCESSES = 5
@@ -54,15 +54,25 @@ class Walk:
         for member in self.members:
             member.compare()
 
+    def first_rules(self, model):
+        """Rules that the host takes, and the same with perhaps a bad line, which costs no other."""
+        rules = [rule for rule in self.generator.rules(0, 4) if not model.is_bad(rule)]
+        return tuple(rules), self.generator.with_bad_line(rules) if self.chance(0.3) else rules
+
     def start_service(self):
-        model, variable = Process(), self.generator.rules(0, 4)
-        if not model.check(variable):
-            model.rules[VARIABLE] = tuple(variable)
-        self.driver.write("flags", self.file_text([]))
+        model = Process()
+        model.rules[VARIABLE], variable = self.first_rules(model)
+        model.rules[FILE], file = self.first_rules(model)
+        model.has_bad_variable = len(variable) > len(model.rules[VARIABLE])
+        self.driver.write("flags", self.file_text(file))
         self.leader = Member(self.driver.start(join(variable)), model)
         self.members.append(self.leader)
         self.leader.call("watch", "flags")
         self.leader.call("serve", "control")
+        if len(file) > len(model.rules[FILE]):
+            self.compare()
+            require(not self.leader.status()["healthy"], "the status hides a bad line of the file")
+            self.rewrite_watched_file(model.rules[FILE])
 
     def some_key(self, member, is_number):
         keys = (key for key in KEYS.values() if key.module in member.model.modules)
@@ -103,7 +113,7 @@ class Walk:
             self.wait_for_followers()
 
     def apply(self, member, rules):
-        if member.call("apply", join(rules), gives=member.model.check(rules)):
+        if member.call("apply", join(rules), gives=member.model.check(rules, CALL)):
             member.model.add_rules(rules)
             self.rules_changed(member)
 
@@ -165,7 +175,8 @@ class Walk:
 
     @operation(14)
     def apply_rules(self, member):
-        self.apply(member, self.some_rules(member, 1, 3, timed=True))
+        # A refused rule with a time limit may start a child's timer too; the manual doesn't say.
+        self.apply(member, self.some_rules(member, 1, 3, timed=member.model.ends_rules))
 
     @operation(16)
     def set_rules(self, _):
@@ -175,12 +186,14 @@ class Walk:
             return  # The manual leaves open whether these are refused.
         start = time.monotonic()
         result = self.driver.request("set", join(rules))
-        if model.check(rules) or unmatched:
+        if model.check(rules, CALL) or unmatched:
             require(result.returncode == 1, "set accepted rules that the model refuses")
             return
         # On a busy machine a follower may be late. Then set fails, but the rules are set.
         was_late = self.followers() and time.monotonic() - start >= SET_WAITS
         require(result.returncode == 0 or was_late, f"set failed: {result.stderr}")
+        for flag in model.skipped_flags(rules):
+            require(flag.name in result.stderr, f"set gave no warning of {flag.name}")
         model.add_rules(rules)
         self.rules_changed(self.leader, is_acknowledged=result.returncode == 0)
 
@@ -189,17 +202,20 @@ class Walk:
         self.file_version += 1
         return f"# version {self.file_version}\n" + join(rules, "\n") + "\n"
 
-    def rewrite_watched_file(self, rules):
-        leader = self.leader
-        old, error = leader.status()["checksum"], leader.model.check(rules)
-        self.driver.write("flags", self.file_text(rules))
-
+    def wait_for_file(self, old_checksum, error):
         def is_unread():
-            status = leader.status()
-            is_read = status["error"] == error and (status["checksum"] == old) == bool(error)
+            status = self.leader.status()
+            is_kept = status["checksum"] == old_checksum
+            is_read = status["error"] == error and is_kept == bool(error)
             return not is_read and f"the file should give {error}, and the status is {status}"
 
         wait_for(is_unread)
+
+    def rewrite_watched_file(self, rules):
+        leader = self.leader
+        old, error = leader.status()["checksum"], leader.model.check(rules, FILE)
+        self.driver.write("flags", self.file_text(rules))
+        self.wait_for_file(old, error)
         if not error:
             leader.model.rules[FILE] = tuple(rules)
             self.rules_changed(leader)
@@ -215,7 +231,7 @@ class Walk:
     def load_file(self, member):
         rules = self.some_rules(member, 0, 6)
         self.driver.write("other", self.file_text(rules))
-        if member.call("load", "other", gives=member.model.check(rules)):
+        if member.call("load", "other", gives=member.model.check(rules, FILE)):
             member.model.rules[FILE] = tuple(rules)
             self.rules_changed(member)
         elif member is self.leader:
@@ -295,5 +311,5 @@ class Walk:
         self.driver.write("checked", join(rules, "\n"))
         binaries = [f"-b{m}" if m == HOST else f"-b{m}.so" for m in sorted(model.modules)]
         result = self.driver.tool("check", "checked", *binaries)
-        is_good = not model.check(rules) and all(map(model.matches, rules))
+        is_good = not model.check(rules, FILE) and all(map(model.matches, rules))
         require((result.returncode == 0) == is_good, f"check disagrees with the model: {result}")

@@ -14,6 +14,7 @@ DEFINE_STATIC_INT(level, 1);
 DEFINE_STATIC_INT(mask, 0);
 DEFINE_STATIC_INT(codec, 0);
 DEFINE_STATIC_INT(gear, 2);
+DEFINE_STATIC_INT(lanes, 0);
 DEFINE_STATIC_INT(tick, 0);
 #pragma GCC visibility pop
 
@@ -28,6 +29,7 @@ JUMP_LABEL_INT_FLAG(level, "log.level", "", 0, 9);
 JUMP_LABEL_INT_FLAG(mask, "log.mask", "", 0, 255);
 JUMP_LABEL_ENUM_FLAG(codec, "net.codec", "", "none", "lz4", "zstd");
 JUMP_LABEL_ENUM_FLAG(gear, "gear", "Its words are also those of a key", "off", "on", "auto");
+JUMP_LABEL_ENUM_FLAG(lanes, "simd.lanes", "Its words are numerals", "1", "8", "16", "2");
 JUMP_LABEL_INT_FLAG(tick, "tick", "It shows when time limits have ended", 0, 999);
 
 void probe_host(FILE *out)
@@ -43,6 +45,7 @@ void probe_host(FILE *out)
 	PROBE_NUMBER(mask);
 	PROBE_NUMBER(codec);
 	PROBE_NUMBER(gear);
+	PROBE_NUMBER(lanes);
 	PROBE_NUMBER(tick);
 	probe_request(out);
 	probe_store(out);

@@ -2,7 +2,7 @@
 /*
  * How the host and its plugins tell what their branches do. Each probe runs through real sites and
  * prints one word, "name=answers". catalog.py reads these sources to learn of their keys, flags,
- * probes and statements, so each of those stands on one line.
+ * probes and statements, so those stand at the start of a line.
  */
 #ifndef RANDOM_PROBE_H
 #define RANDOM_PROBE_H
