@@ -4,24 +4,22 @@
  * drops it later. Whether it is held is a flag in the key, which every commit keeps true; the
  * list only says when to look.
  */
-#include <errno.h>
-
 #include <jumplabel/deferred.h>
 
-#include "core/core.h"
-#include "services/service.h"
-#include "services/trouble.h"
+#include "services/services.h"
 
-static void check(struct jl_report *report);
+static int check_deferred(struct jl_report *report);
 
-static struct jl_service service = { .check = check };
-static struct jl_trouble trouble;
+static struct jl_service deferred_service = {
+	.check = check_deferred,
+	.recovery = "deferred keys are being released again",
+};
 
 /* The key lock guards these. A release is on the list when its key is set. */
-static struct jump_label_release *waiting;
-static uint64_t next_check = JL_NO_DEADLINE;
+static struct jump_label_release *held_releases;
+static uint64_t next_release_check = JL_NO_DEADLINE;
 
-static void unlist(struct jump_label_release **link)
+static void unlist_release(struct jump_label_release **link)
 {
 	struct jump_label_release *release = *link;
 
@@ -30,25 +28,25 @@ static void unlist(struct jump_label_release **link)
 	release->next = NULL;
 }
 
-static void forget_module(struct jl_report *report, const struct jl_module *module)
+static void forget_releases_of(struct jl_report *report, const struct jl_module *module)
 {
 	(void)report;
 	jl_lock(&jl_key_lock);
-	for (struct jump_label_release **link = &waiting; *link;)
+	for (struct jump_label_release **link = &held_releases; *link;)
 		if (jl_image_segment(&module->image, (uintptr_t)*link, 1))
-			unlist(link);
+			unlist_release(link);
 		else
 			link = &(*link)->next;
 	jl_unlock(&jl_key_lock);
 }
 
-static void forget_timer(void)
+static void forget_release_timer(void)
 {
-	next_check = JL_NO_DEADLINE;
+	next_release_check = JL_NO_DEADLINE;
 }
 
-JL_DEFINE_HOOKS(.order = JL_HOOKS_DEFERRED, .remove_module = forget_module,
-		.after_fork_in_child = forget_timer);
+JL_DEFINE_HOOKS(.order = JL_HOOKS_DEFERRED, .remove_module = forget_releases_of,
+		.after_fork_in_child = forget_release_timer);
 
 static void stage_release(struct jl_txn *txn, struct static_key *key)
 {
@@ -59,70 +57,55 @@ static void stage_release(struct jl_txn *txn, struct static_key *key)
 }
 
 /* Releases what is due by @now in one batch. After a failure, all of it stays on the list. */
-static int commit_due(struct jl_txn *txn, uint64_t now)
+static int commit_due_releases(struct jl_txn *txn, uint64_t now)
 {
-	for (struct jump_label_release *release = waiting; release; release = release->next)
+	for (struct jump_label_release *release = held_releases; release; release = release->next)
 		if (release->deadline <= now)
 			stage_release(txn, release->key);
 
 	int err = txn->staged ? jl_txn_commit(txn) : 0;
 
-	next_check = err ? jl_loop_next_tick() : JL_NO_DEADLINE;
-	for (struct jump_label_release **link = &waiting; *link;) {
+	next_release_check = err ? jl_loop_next_tick() : JL_NO_DEADLINE;
+	for (struct jump_label_release **link = &held_releases; *link;) {
 		if ((*link)->deadline > now)
-			next_check = JL_MIN(next_check, (*link)->deadline);
+			next_release_check = JL_MIN(next_release_check, (*link)->deadline);
 		if ((*link)->deadline <= now && !err)
-			unlist(link);
+			unlist_release(link);
 		else
 			link = &(*link)->next;
 	}
 	return err;
 }
 
-/* Returns when to look again. */
-static uint64_t release_due(struct jl_report *report, uint64_t now)
+/* Sets *@next to the time at which to look again. */
+static int release_due(struct jl_report *report, uint64_t now, uint64_t *next)
 {
 	struct jl_txn txn;
-
-	jl_trouble_begin(&trouble, report);
-
 	int err = jl_txn_enter(&txn, report);
 
 	txn.origin.source = JUMP_LABEL_SOURCE_TIMER;
 	if (!err)
-		err = commit_due(&txn, now);
-
-	uint64_t next = txn.locked ? next_check : jl_loop_next_tick();
-
-	if (jl_trouble_end(&trouble, report, jl_txn_end(&txn, err)))
-		jl_note(report, "deferred keys are being released again");
-	return next;
+		err = commit_due_releases(&txn, now);
+	*next = txn.locked ? next_release_check : jl_loop_next_tick();
+	return jl_txn_end(&txn, err);
 }
 
-static void check(struct jl_report *report)
+static int check_deferred(struct jl_report *report)
 {
-	uint64_t next = release_due(report, jl_clock_ns(CLOCK_MONOTONIC));
-	int err = next == JL_NO_DEADLINE ? 0 : jl_loop_schedule(&service, next);
+	uint64_t next;
+	int err = release_due(report, jl_clock_ns(CLOCK_MONOTONIC), &next);
+	int timer_err = next == JL_NO_DEADLINE ? 0 : jl_loop_schedule(&deferred_service, next);
 
-	if (err) {
+	if (timer_err) {
 		jl_note(report,
 			"deferred keys are released at once: no timer or helper thread: %s; "
 			"allow them, or use jump_label_loop_fd",
-			jl_strerror(-err));
-		next = release_due(report, JL_NO_DEADLINE);
+			jl_strerror(-timer_err));
+		err = release_due(report, JL_NO_DEADLINE, &next);
 	}
 	if (next == JL_NO_DEADLINE)
-		jl_loop_cancel(&service);
-}
-
-/* Not inlined, or its report would be on the stack of every dec. */
-__attribute__((noinline)) static void update_timer(void)
-{
-	struct jl_service_call call;
-
-	if (!jl_service_begin(&call))
-		check(&call.report);
-	(void)jl_service_end(&call, 0);
+		jl_loop_cancel(&deferred_service);
+	return err;
 }
 
 static int stage_dec(struct jl_txn *txn, struct static_key *key, uint64_t timeout_ms)
@@ -139,7 +122,7 @@ static int stage_dec(struct jl_txn *txn, struct static_key *key, uint64_t timeou
 }
 
 /* Each dec starts the wait afresh. Returns whether the timer would come too late, or is overdue. */
-static bool schedule(struct static_key *key, struct jump_label_release *release)
+static bool restart_timeout(struct static_key *key, struct jump_label_release *release)
 {
 	const uint64_t century_ms = UINT64_C(100) * 365 * 24 * 3600 * 1000;
 	uint64_t now = jl_clock_ns(CLOCK_MONOTONIC);
@@ -147,13 +130,14 @@ static bool schedule(struct static_key *key, struct jump_label_release *release)
 	release->deadline = now + JL_MIN(release->timeout_ms, century_ms) * 1000000;
 	if (!release->key) {
 		release->key = key;
-		release->next = waiting;
-		waiting = release;
+		release->next = held_releases;
+		held_releases = release;
 	}
-	return release->deadline < next_check || next_check <= now;
+	return release->deadline < next_release_check || next_release_check <= now;
 }
 
-static int begin(struct jl_txn *txn, const void *key, const void *release, const void *caller)
+static int begin_deferred(struct jl_txn *txn, const void *key, const void *release,
+			  const void *caller)
 {
 	int err = jl_txn_enter(txn, NULL);
 
@@ -167,48 +151,49 @@ static int begin(struct jl_txn *txn, const void *key, const void *release, const
 JL_ENTRY bool jump_label_release_later(struct static_key *key, struct jump_label_release *release)
 {
 	struct jl_txn txn;
-	int err = begin(&txn, key, release, JL_CALLER);
+	int err = begin_deferred(&txn, key, release, JL_CALLER);
 
 	if (!err)
 		err = stage_dec(&txn, key, release->timeout_ms);
 	if (!err)
 		err = jl_txn_commit(&txn);
 
-	bool timer_is_late = !err && (key->flags & JL_KEY_HELD) && schedule(key, release);
+	bool timer_is_late = !err && (key->flags & JL_KEY_HELD) && restart_timeout(key, release);
 
 	(void)jl_txn_end(&txn, 0);
 	if (timer_is_late)
-		update_timer();
+		jl_loop_request_check(&deferred_service);
 	return jl_kernel_result(err);
 }
 
 JL_ENTRY bool jump_label_release_now(struct static_key *key, struct jump_label_release *release)
 {
 	struct jl_txn txn;
-	int err = begin(&txn, key, release, JL_CALLER);
+	int err = begin_deferred(&txn, key, release, JL_CALLER);
 	bool was_last = false;
 
 	if (!err) {
 		stage_release(&txn, key);
 		err = jl_txn_commit(&txn);
 	}
-	for (struct jump_label_release **link = &waiting; !err && *link; link = &(*link)->next) {
+	for (struct jump_label_release **link = &held_releases; !err && *link;
+	     link = &(*link)->next) {
 		if (*link == release) {
-			unlist(link);
-			was_last = !waiting;
+			unlist_release(link);
+			was_last = !held_releases;
 			break;
 		}
 	}
 	(void)jl_txn_end(&txn, 0);
 	if (was_last)
-		update_timer();
+		jl_loop_request_check(&deferred_service);
 	return jl_kernel_result(err);
 }
 
 int jump_label_release_set_timeout(struct jump_label_release *release, uint64_t timeout_ms)
 {
 	struct jl_txn txn;
-	int err = begin(&txn, release, release, NULL);
+	int err = begin_deferred(&txn, release, release, NULL);
 
 	if (!err)
 		release->timeout_ms = timeout_ms;

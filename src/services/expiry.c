@@ -3,24 +3,19 @@
  * The rules in force are the only record of what is to end, and the timer only says when to look
  * at them. So it does no harm to look too early, and a batch that fails is simply tried again.
  */
-#include "services/expiry.h"
-
-#include <string.h>
-
-#include "core/core.h"
 #include "flags/flags.h"
-#include "services/loop.h"
-#include "services/trouble.h"
+#include "services/services.h"
 
-static void end_due_rules(struct jl_report *report);
+static int end_due_rules(struct jl_report *report);
 
-/* The loop lock guards both. */
-static struct jl_service expiry = { .check = end_due_rules };
-static struct jl_trouble trouble;
+static struct jl_service expiry_service = {
+	.check = end_due_rules,
+	.recovery = "the rules that were overdue have ended",
+};
 
-static int schedule(struct jl_report *report, uint64_t deadline)
+static int schedule_expiry(struct jl_report *report, uint64_t deadline)
 {
-	int err = jl_loop_schedule(&expiry, deadline);
+	int err = jl_loop_schedule(&expiry_service, deadline);
 
 	if (err)
 		jl_note(report,
@@ -35,21 +30,16 @@ int jl_expiry_arm(struct jl_report *report)
 	uint64_t deadline = jl_state_deadline();
 
 	if (deadline != JL_NEVER)
-		return schedule(report, deadline);
-	jl_trouble_clear(&trouble);
-	jl_loop_cancel(&expiry);
+		return schedule_expiry(report, deadline);
+	jl_loop_cancel(&expiry_service);
 	return 0;
 }
 
-static void end_due_rules(struct jl_report *report)
+static int end_due_rules(struct jl_report *report)
 {
-	jl_trouble_begin(&trouble, report);
-
 	int err = jl_source_expire(report);
 
-	if (jl_trouble_end(&trouble, report, err))
-		jl_note(report, "the rules that were overdue have ended");
-	(void)(err ? schedule(report, jl_loop_next_tick()) : jl_expiry_arm(report));
+	return err ? err : jl_expiry_arm(report);
 }
 
 int jl_expiry_prepare(struct jl_report *report, uint64_t deadline)
@@ -62,7 +52,7 @@ int jl_expiry_prepare(struct jl_report *report, uint64_t deadline)
 
 	uint64_t earlier = jl_state_deadline();
 
-	err = schedule(report, JL_MIN(deadline, earlier));
+	err = schedule_expiry(report, JL_MIN(deadline, earlier));
 	jl_loop_unlock(report);
 
 	/* If the rule is refused after all, this stops the timer again. */
@@ -71,11 +61,11 @@ int jl_expiry_prepare(struct jl_report *report, uint64_t deadline)
 	return err;
 }
 
-static void update_timer(struct jl_report *report)
+static void update_expiry_timer(struct jl_report *report)
 {
 	jl_loop_lock(report);
 	(void)jl_expiry_arm(report);
 	jl_loop_unlock(report);
 }
 
-JL_DEFINE_HOOKS(.order = JL_HOOKS_EXPIRY, .follow_up = update_timer);
+JL_DEFINE_HOOKS(.order = JL_HOOKS_EXPIRY, .follow_up = update_expiry_timer);

@@ -19,18 +19,18 @@
 #include "flags/flags.h"
 #include "services/expiry.h"
 #include "services/leader.h"
-#include "services/service.h"
+#include "services/services.h"
 #include "services/trouble.h"
 
 enum {
 	FIRST_PATIENCE_MS = 100 /* so that a new follower starts with the latest rules */
 };
 
-static void check(struct jl_report *report);
-static void on_wake(struct jl_waiter *waiter, struct jl_report *report);
+static int check(struct jl_report *report);
+static void on_wake(struct jl_source *waiter, struct jl_report *report);
 
 static struct jl_service service = { .check = check };
-static struct jl_waiter link_to_leader = { .fd = -1, .ready = on_wake };
+static struct jl_source link_to_leader = { .fd = -1, .ready = on_wake };
 static struct jl_board_map upstream;
 static struct jl_receipt receipt;
 static bool owes_receipt;
@@ -75,7 +75,7 @@ static int connect_to_leader(void)
 		return err;
 	}
 	owes_receipt = true;
-	return jl_waiter_add(&link_to_leader, fd, EPOLLIN);
+	return jl_source_add(&link_to_leader, fd, EPOLLIN);
 }
 
 static int keep_connected(struct jl_report *report)
@@ -128,7 +128,7 @@ static int catch_up(struct jl_report *report, int patience_ms)
 }
 
 /* After a hang-up only the next check connects, or a leader that refuses would make us spin. */
-static void on_wake(struct jl_waiter *waiter, struct jl_report *report)
+static void on_wake(struct jl_source *waiter, struct jl_report *report)
 {
 	ssize_t size;
 	char byte;
@@ -137,19 +137,21 @@ static void on_wake(struct jl_waiter *waiter, struct jl_report *report)
 		size = recv(waiter->fd, &byte, 1, 0);
 	while (size > 0);
 	if (!size || errno != EAGAIN)
-		jl_waiter_remove(waiter);
+		jl_source_remove(waiter);
 	(void)catch_up(report, 0);
 }
 
-static void check(struct jl_report *report)
+static int check(struct jl_report *report)
 {
 	(void)keep_connected(report);
 	(void)catch_up(report, 0);
 	(void)jl_loop_schedule(&service, jl_loop_next_tick());
+	return 0;
 }
 
-static int follow(struct jl_report *report)
+static int follow(struct jl_report *report, const void *arg)
 {
+	(void)arg;
 	if (!upstream.board)
 		return jl_fail(report, ESRCH,
 			       "there is no process to follow; call jump_label_flags_follow in a "
@@ -176,10 +178,13 @@ static int follow(struct jl_report *report)
 
 int jump_label_flags_follow(void)
 {
-	struct jl_service_call call;
-	int err = jl_service_begin(&call);
+	return jl_loop_call(follow, NULL);
+}
 
-	return jl_service_end(&call, err ? err : follow(&call.report));
+static int lead(struct jl_report *report, const void *arg)
+{
+	(void)arg;
+	return is_follower ? 0 : jl_leader_prepare(report);
 }
 
 /*
@@ -188,15 +193,12 @@ int jump_label_flags_follow(void)
  */
 int jump_label_flags_lead(void)
 {
-	struct jl_service_call call;
 
 	is_expected = true;
 	if (!atomic_exchange(&has_probed, true))
 		(void)jump_label_init();
 
-	int err = jl_service_begin(&call);
-
-	return jl_service_end(&call, err || is_follower ? err : jl_leader_prepare(&call.report));
+	return jl_loop_call(lead, NULL);
 }
 
 static void look_for_the_call(struct jl_report *report, const struct jl_module *module)

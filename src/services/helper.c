@@ -1,54 +1,138 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The helper polls the epoll set and a pipe, which we call its bell. A byte on the bell stops it.
- * The bell also hangs up when the program closes all descriptors, which an eventfd would not tell.
+ * The library's two threads.
+ *
+ * The helper polls the epoll set and a wake-up pipe. A byte in the pipe stops it. The pipe also
+ * hangs up when the program closes all descriptors, which an eventfd would not tell.
  *
  * The flag callback may take any time, so the helper leaves it to a second thread, which it starts
  * when the callback is first due. That thread is then kept, since the end of a thread unmaps memory
  * and so interrupts other cores.
+ *
+ * Each thread has jobs, during which it may be in the program's code, and sleeps between them.
+ * stop_thread joins only a thread that has no job, since the program's code may want a lock that
+ * the caller holds, or may be the caller.
  */
-#include "services/helper.h"
-
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/core.h"
-#include "services/thread.h"
+#include "services/services.h"
 
 enum {
 	GRACE_NS = 100000000, /* for a program that is closing descriptors, and opening its own */
-	MOST_WAITS_FOR_POLL = 50
+	MOST_WAITS_FOR_POLL = 50,
+
+	/* A thread's state is a flag and a count of jobs. */
+	THREAD_STOPPED = 1,
+	THREAD_JOB = 2
+};
+
+/* The first member of a block from calloc, which is freed when the thread has been stopped. */
+struct jl_thread {
+	pthread_t id;
+	pid_t process;
+	sigset_t starters_mask;
+	sem_t wake; /* posted for each job that it is given, and to stop it */
+	atomic_uint state;
 };
 
 struct jl_helper {
 	struct jl_thread thread;
-	jl_serve_fn serve;
-	atomic_int epoll, bell_in;
-	int bell_out;
+	atomic_int epoll, wake_in;
+	int wake_out;
 	atomic_bool is_polling;
 };
+
+/*
+ * The thread blocks all signals but those that its own code can raise. The kernel answers a blocked
+ * one of those by killing the process, without the program's crash handler or our trap handler.
+ * On failure, this frees @thread.
+ */
+static int start_thread(struct jl_thread *thread, void *(*run)(void *thread))
+{
+	static const int faults[] = { SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP };
+	sigset_t blocked;
+
+	thread->process = getpid();
+	sem_init(&thread->wake, 0, 0);
+	sigfillset(&blocked);
+	for (size_t i = 0; i < JL_COUNT(faults); i++)
+		sigdelset(&blocked, faults[i]);
+	pthread_sigmask(SIG_SETMASK, &blocked, &thread->starters_mask);
+
+	int error = pthread_create(&thread->id, NULL, run, thread);
+
+	pthread_sigmask(SIG_SETMASK, &thread->starters_mask, NULL);
+	if (error)
+		free(thread);
+	return -error;
+}
+
+/* Sleeps on the semaphore with every signal blocked. @until may be NULL. */
+static void sleep_until_posted(struct jl_thread *self, const struct timespec *until)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	while ((until ? sem_timedwait(&self->wake, until) : sem_wait(&self->wake)) &&
+	       errno == EINTR)
+		;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* Returns false if the thread was stopped meanwhile. It then has to end, and @self is freed. */
+static bool end_job(struct jl_thread *self)
+{
+	/* If the program's code forked, the child has this thread but none of its work. */
+	if (getpid() == self->process &&
+	    atomic_fetch_sub(&self->state, THREAD_JOB) != (THREAD_JOB | THREAD_STOPPED))
+		return true;
+	free(self);
+	return false;
+}
+
+/* A thread that sleeps in a poll is woken through @wake_out. */
+static void stop_thread(struct jl_thread *thread, int wake_out)
+{
+	pthread_t id = thread->id;
+
+	if (atomic_fetch_or(&thread->state, THREAD_STOPPED) >= THREAD_JOB) {
+		pthread_detach(id);
+		return;
+	}
+	sem_post(&thread->wake);
+	while (wake_out >= 0 && write(wake_out, "", 1) < 0 && errno == EINTR)
+		;
+	pthread_join(id, NULL);
+	free(thread);
+}
 
 static struct timespec to_timespec(uint64_t ns)
 {
 	return (struct timespec){ (time_t)(ns / JL_NS_PER_SECOND), (long)(ns % JL_NS_PER_SECOND) };
 }
 
-static void *run_callbacks(void *self)
+static void *run_callbacks(void *arg)
 {
+	struct jl_thread *self = arg;
+
 	do {
 		struct jl_report report;
 
-		jl_thread_sleep(self, NULL);
-		if (!jl_thread_has_job(self))
+		sleep_until_posted(self, NULL);
+		if (self->state < THREAD_JOB)
 			break;
 		jl_report_open(&report);
 		jl_report_follow_up(&report, JL_HOOKS_CALLBACKS);
 		(void)jl_report_close(&report, 0);
-	} while (jl_thread_end_job(self));
+	} while (end_job(self));
 	return NULL;
 }
 
@@ -59,12 +143,13 @@ static void pass_on_callbacks(struct jl_report *report, struct jl_thread **secon
 
 	if (due && !*second) {
 		*second = calloc(1, sizeof(**second));
-		if (*second && jl_thread_start(*second, run_callbacks))
+		if (*second && start_thread(*second, run_callbacks))
 			*second = NULL;
 	}
 	if (due && *second) {
 		report->follow_ups &= ~due;
-		jl_thread_give_job(*second);
+		(*second)->state += THREAD_JOB;
+		sem_post(&(*second)->wake);
 	}
 	(void)jl_report_close(report, 0);
 }
@@ -77,7 +162,7 @@ static bool is_left_alone(const struct jl_thread *second)
 {
 	struct stat status;
 
-	if (second && jl_thread_has_job(second))
+	if (second && second->state >= THREAD_JOB)
 		return false;
 	return !stat("/proc/self/task", &status) && status.st_nlink == (second ? 5U : 4U) &&
 	       stat("/proc/self/root", &status) && errno == ENOENT;
@@ -92,7 +177,7 @@ static int wait_for_work(struct jl_helper *self, uint64_t deadline)
 	sigfillset(&all);
 	self->is_polling = true;
 
-	struct pollfd waits[] = { { self->epoll, POLLIN, 0 }, { self->bell_in, POLLIN, 0 } };
+	struct pollfd waits[] = { { self->epoll, POLLIN, 0 }, { self->wake_in, POLLIN, 0 } };
 	int err = ppoll(waits, JL_COUNT(waits), &timeout, &all) < 0 ? -errno : 0;
 
 	self->is_polling = false;
@@ -102,27 +187,27 @@ static int wait_for_work(struct jl_helper *self, uint64_t deadline)
 
 	if (waits[1].revents || (waits[0].revents & ~POLLIN) || is_passing) {
 		timeout = to_timespec(jl_clock_ns(CLOCK_REALTIME) + GRACE_NS);
-		jl_thread_sleep(&self->thread, &timeout);
+		sleep_until_posted(&self->thread, &timeout);
 	}
 	return is_passing || err == -EINTR ? 0 : err;
 }
 
 /* Returns whether the thread should go on. */
-static bool work(struct jl_helper *self, int err, uint64_t *deadline, struct jl_thread **second)
+static bool serve_once(int err, uint64_t *deadline, struct jl_thread **second)
 {
 	struct jl_report report;
 
 	jl_report_open(&report);
 	if (!err)
-		err = self->serve(&report, deadline);
+		err = jl_loop_serve(&report, deadline);
 	if (err < 0)
 		jl_note(&report, "the helper thread has stopped; allow ppoll and epoll_wait");
 	pass_on_callbacks(&report, second);
 	return err >= 0;
 }
 
-/* A thread that gives up keeps its job, so that nobody waits for it: not even its own exit. */
-static void *run(void *arg)
+/* On error, exit still marked busy, so that stop_thread detaches and does not join. */
+static void *run_helper(void *arg)
 {
 	struct jl_helper *self = arg;
 	uint64_t deadline = jl_clock_ns(CLOCK_MONOTONIC) + JL_NS_PER_SECOND;
@@ -132,31 +217,32 @@ static void *run(void *arg)
 	pthread_setname_np(pthread_self(), "jumplabel");
 	do {
 		int err = wait_for_work(self, deadline);
+		unsigned idle = 0;
 
-		if (!jl_thread_take_job(&self->thread))
+		if (!atomic_compare_exchange_strong(&self->thread.state, &idle, THREAD_JOB))
 			break;
 		if (is_left_alone(second)) {
 			/* A signal that had no thread to go to can now end the process. */
 			pthread_sigmask(SIG_SETMASK, &self->thread.starters_mask, NULL);
 			break;
 		}
-		if (!work(self, err, &deadline, &second))
+		if (!serve_once(err, &deadline, &second))
 			break;
-	} while (jl_thread_end_job(&self->thread));
+	} while (end_job(&self->thread));
 	if (second && getpid() == process)
-		jl_thread_stop(second, -1);
+		stop_thread(second, -1);
 	return NULL;
 }
 
-static void close_bell(struct jl_helper *helper)
+static void close_wake_pipe(struct jl_helper *helper)
 {
-	int in = atomic_exchange(&helper->bell_in, -1);
+	int in = atomic_exchange(&helper->wake_in, -1);
 
-	jl_fd_close_marked(&helper->bell_out);
+	jl_fd_close_marked(&helper->wake_out);
 	jl_fd_close_marked(&in);
 }
 
-static int open_bell(struct jl_helper *helper)
+static int open_wake_pipe(struct jl_helper *helper)
 {
 	int ends[2];
 
@@ -165,43 +251,42 @@ static int open_bell(struct jl_helper *helper)
 
 	int in = jl_fd_mark(ends[0]), out = jl_fd_mark(ends[1]);
 
-	helper->bell_in = in;
-	helper->bell_out = out;
+	helper->wake_in = in;
+	helper->wake_out = out;
 	if (in >= 0 && out >= 0)
 		return 0;
-	close_bell(helper);
+	close_wake_pipe(helper);
 	return JL_MIN(in, out);
 }
 
-static int start(struct jl_helper **helper, int epoll, jl_serve_fn serve)
+static int start_helper(struct jl_helper **helper, int epoll)
 {
 	struct jl_helper *self = calloc(1, sizeof(*self));
 
 	if (!self)
 		return -ENOMEM;
-	self->serve = serve;
 	self->epoll = epoll;
 
-	int err = open_bell(self), bell[] = { self->bell_in, self->bell_out };
+	int err = open_wake_pipe(self), ends[] = { self->wake_in, self->wake_out };
 
 	if (err) {
 		free(self);
 		return err;
 	}
-	err = jl_thread_start(&self->thread, run);
+	err = start_thread(&self->thread, run_helper);
 	if (!err)
 		*helper = self;
-	for (size_t i = 0; err && i < JL_COUNT(bell); i++)
-		jl_fd_close_marked(&bell[i]);
+	for (size_t i = 0; err && i < JL_COUNT(ends); i++)
+		jl_fd_close_marked(&ends[i]);
 	return err;
 }
 
-int jl_helper_connect(struct jl_helper **helper, int epoll, jl_serve_fn serve)
+int jl_helper_connect(struct jl_helper **helper, int epoll)
 {
 	if (!*helper)
-		return start(helper, epoll, serve);
+		return start_helper(helper, epoll);
 	(*helper)->epoll = epoll;
-	return (*helper)->bell_in < 0 ? open_bell(*helper) : 0;
+	return (*helper)->wake_in < 0 ? open_wake_pipe(*helper) : 0;
 }
 
 /*
@@ -211,12 +296,12 @@ int jl_helper_connect(struct jl_helper **helper, int epoll, jl_serve_fn serve)
  */
 bool jl_helper_is_cut_off(struct jl_helper *helper)
 {
-	if (helper->bell_in < 0 ||
-	    (jl_fd_is_marked(helper->epoll) && jl_fd_is_marked(helper->bell_in) &&
-	     jl_fd_is_marked(helper->bell_out)))
+	if (helper->wake_in < 0 ||
+	    (jl_fd_is_marked(helper->epoll) && jl_fd_is_marked(helper->wake_in) &&
+	     jl_fd_is_marked(helper->wake_out)))
 		return false;
 	helper->epoll = -1;
-	close_bell(helper);
+	close_wake_pipe(helper);
 	for (int i = 0; helper->is_polling && i < MOST_WAITS_FOR_POLL; i++)
 		(void)ppoll(NULL, 0, &(struct timespec){ .tv_nsec = 1000000 }, NULL);
 	return true;
@@ -224,9 +309,9 @@ bool jl_helper_is_cut_off(struct jl_helper *helper)
 
 void jl_helper_stop(struct jl_helper *helper)
 {
-	int in = helper->bell_in, out = helper->bell_out;
+	int in = helper->wake_in, out = helper->wake_out;
 
-	jl_thread_stop(&helper->thread, out);
+	stop_thread(&helper->thread, out);
 	jl_fd_close_marked(&out);
 	jl_fd_close_marked(&in);
 }
@@ -234,7 +319,7 @@ void jl_helper_stop(struct jl_helper *helper)
 /* If it was the helper that forked, from a log function, it frees itself. */
 void jl_helper_forget(struct jl_helper *helper)
 {
-	close_bell(helper);
+	close_wake_pipe(helper);
 	if (!pthread_equal(helper->thread.id, pthread_self()))
 		free(helper);
 }

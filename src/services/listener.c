@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "services/path.h"
+#include "services/services.h"
 #include "services/wire.h"
 
 enum {
@@ -117,12 +117,12 @@ static int bind_and_listen(struct jl_listener *listener)
 	} else {
 		listener->waiter.id =
 			(uint64_t)JL_LISTENER_SIGNATURE << 32 | (uint32_t)listener->file.st_ino;
-		err = jl_waiter_add(&listener->waiter, fd, EPOLLIN);
+		err = jl_source_add(&listener->waiter, fd, EPOLLIN);
 	}
 	if (!err && listener->mode != JL_PRIVATE_MODE)
 		err = jl_listener_apply_mode(listener);
 	if (err) {
-		jl_waiter_remove(&listener->waiter);
+		jl_source_remove(&listener->waiter);
 		unlink(address->sun_path);
 	}
 	listener->has_file = !err;
@@ -137,7 +137,7 @@ static int choose_address(struct jl_listener *listener, const char *path)
 
 	if (err)
 		return err;
-	if (strlen(listener->path) < room && !jl_path_check_directory(listener->path))
+	if (strlen(listener->path) < room && !jl_path_check_folder(listener->path))
 		path = listener->path;
 	listener->address = (struct sockaddr_un){ .sun_family = AF_UNIX };
 	memcpy(listener->address.sun_path, path, strlen(path) + 1);
@@ -174,5 +174,5 @@ void jl_listener_close(struct jl_listener *listener)
 	if (jl_listener_look(listener))
 		unlink(listener->path);
 	listener->has_file = false;
-	jl_waiter_remove(&listener->waiter);
+	jl_source_remove(&listener->waiter);
 }

@@ -7,12 +7,12 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "services/waiter.h"
+#include "services/services.h"
 
 #define JL_PRIVATE_MODE (S_IRUSR | S_IWUSR)
 
 struct jl_listener {
-	struct jl_waiter waiter;
+	struct jl_source waiter;
 	char path[PATH_MAX]; /* absolute */
 	struct sockaddr_un address;
 	struct stat file; /* as it last was */

@@ -35,12 +35,12 @@ static void forget(struct jl_follower *follower)
 }
 
 /* If our own program has closed the connection, the follower still counts until it is back. */
-static void release(struct jl_waiter *waiter, bool was_lost)
+static void release(struct jl_source *waiter)
 {
 	struct jl_follower *follower = (struct jl_follower *)waiter;
 
 	connected--;
-	if (!was_lost || !follower->is_proven)
+	if (follower->has_hung_up || !follower->is_proven)
 		forget(follower);
 }
 
@@ -84,14 +84,14 @@ static void read_receipts(struct jl_follower *follower)
 		if (follower->is_proven && on_news)
 			on_news(follower);
 		if (follower->has_hung_up) {
-			jl_waiter_remove(&follower->waiter);
+			jl_source_remove(&follower->waiter);
 			return;
 		}
 	}
-	(void)jl_waiter_rearm(&follower->waiter, EPOLLIN);
+	(void)jl_source_rearm(&follower->waiter, EPOLLIN);
 }
 
-static void on_ready(struct jl_waiter *waiter, struct jl_report *report)
+static void on_ready(struct jl_source *waiter, struct jl_report *report)
 {
 	(void)report;
 	read_receipts((struct jl_follower *)waiter);
@@ -109,7 +109,7 @@ static void limit_unproven(void)
 		}
 	}
 	if (count >= MOST_UNPROVEN)
-		jl_waiter_remove(&oldest->waiter);
+		jl_source_remove(&oldest->waiter);
 }
 
 void jl_roster_admit(int fd, const unsigned char *secret)
@@ -125,9 +125,9 @@ void jl_roster_admit(int fd, const unsigned char *secret)
 		close(fd);
 		return;
 	}
-	follower->waiter = (struct jl_waiter){ .fd = -1, .ready = on_ready, .release = release };
+	follower->waiter = (struct jl_source){ .fd = -1, .ready = on_ready, .release = release };
 	follower->pid = peer.pid;
-	if (jl_waiter_add(&follower->waiter, fd, EPOLLIN)) {
+	if (jl_source_add(&follower->waiter, fd, EPOLLIN)) {
 		free(follower);
 		return;
 	}
@@ -150,7 +150,7 @@ void jl_roster_refresh(void)
 	for (struct jl_follower *follower = followers; follower; follower = next) {
 		for (next = follower->next; next && next->waiter.fd < 0;)
 			next = next->next;
-		if (jl_waiter_is_open(&follower->waiter))
+		if (jl_source_is_open(&follower->waiter))
 			read_receipts(follower);
 	}
 	for (struct jl_follower *follower = followers; follower; follower = next) {

@@ -4,14 +4,14 @@
 #define JL_SERVICES_ROSTER_H
 
 #include "services/board.h"
-#include "services/waiter.h"
+#include "services/services.h"
 
 enum {
 	JL_FOLLOWER_NAME_SIZE = JL_FAILURE_SIZE + 32
 };
 
 struct jl_follower {
-	struct jl_waiter waiter;
+	struct jl_source waiter;
 	pid_t pid;
 	bool is_proven; /* it has shown the secret; until then it counts for nothing */
 	bool has_hung_up;

@@ -1,10 +1,2 @@
 /* SPDX-License-Identifier: MIT */
-#ifndef JL_SERVICES_WATCH_H
-#define JL_SERVICES_WATCH_H
-
-#include <stdbool.h>
-
-/* Needs the loop lock. */
-bool jl_watch_is_running(void);
-
-#endif
+#include "services/services.h"
