@@ -76,7 +76,7 @@ static void a_writer_that_stalls_is_waited_for_and_logged(void)
 	assert_int_equal(run(), 4);
 	close(fd);
 	serve_until(!run());
-	assert_logged_once("the trouble is over");
+	assert_logged_once("the error is gone");
 }
 
 static void a_mount_over_the_directory(void)
@@ -116,7 +116,7 @@ static void a_directory_that_was_closed_to_us(void)
 	assert_logged_once("stay as they are");
 	assert_ok(chmod("etc", 0755));
 	serve_until(run());
-	assert_logged_once("the trouble is over");
+	assert_logged_once("the error is gone");
 }
 
 static void running_out_of_descriptors_is_logged_once(void)
@@ -137,7 +137,7 @@ static void running_out_of_descriptors_is_logged_once(void)
 	while (count)
 		close(fds[--count]);
 	serve_until(run());
-	assert_logged_once("the trouble is over");
+	assert_logged_once("the error is gone");
 }
 
 static void a_change_that_failed_is_tried_again(void)
@@ -149,7 +149,7 @@ static void a_change_that_failed_is_tried_again(void)
 	write_file("flags", "key=on");
 	serve_until(run());
 	assert_true(log_has("membarrier"));
-	assert_logged("the trouble is over");
+	assert_logged("the error is gone");
 
 	assert_true(static_branch_deferred_inc(&held));
 	assert_ok(jump_label_test_fail(JUMP_LABEL_CALL_SYNC, 1, EIO));

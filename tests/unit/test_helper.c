@@ -172,6 +172,56 @@ static void a_handler_that_interrupts_a_service_call_is_refused(void)
 	fail_msg("%s", "the handler has not run");
 }
 
+static int fault_signal;
+
+static void handle_crash(int signal)
+{
+	_exit(signal == fault_signal ? 7 : 1);
+}
+
+static void crash_in_log(const char *line)
+{
+	(void)line;
+	raise(fault_signal);
+}
+
+static void crash_in_callback(const char *name, bool enabled, void *arg)
+{
+	(void)enabled, (void)arg;
+	crash_in_log(name);
+	last_heard = true;
+}
+
+static void crash_on_the_helper(void)
+{
+	signal(fault_signal, handle_crash);
+	jump_label_set_log(crash_in_log);
+	assert_ok(jump_label_control_start("socket"));
+	(void)ask("1\tlist\tnothing\n");
+}
+
+static void crash_on_the_callbacks_thread(void)
+{
+	signal(fault_signal, handle_crash);
+	assert_ok(jump_label_flags_on_change(crash_in_callback, NULL));
+	assert_ok(jump_label_control_start("socket"));
+	(void)ask("1\tset\tkey=on\n");
+	await(last_heard);
+}
+
+static void the_programs_crash_handler_runs_on_our_threads(void)
+{
+	static const int faults[] = { SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP };
+
+	needs_no_other_threads();
+	enter_scratch();
+	for (size_t i = 0; i < COUNT(faults); i++) {
+		fault_signal = faults[i];
+		assert_int_equal(run_in_child(crash_on_the_helper), W_EXITCODE(7, 0));
+		assert_int_equal(run_in_child(crash_on_the_callbacks_thread), W_EXITCODE(7, 0));
+	}
+}
+
 /* A filter that was written for the socket alone need not allow timers. */
 static void the_socket_needs_no_timer(void)
 {
@@ -245,4 +295,5 @@ RUN_TESTS(TEST(the_process_ends_with_the_programs_last_thread),
 	  TEST(a_slow_callback_holds_up_neither_socket_nor_file),
 	  TEST(the_log_function_may_call_the_library),
 	  TEST(a_handler_that_interrupts_a_service_call_is_refused),
-	  TEST(the_socket_needs_no_timer), TEST(every_service_fits_a_small_stack))
+	  TEST(the_programs_crash_handler_runs_on_our_threads), TEST(the_socket_needs_no_timer),
+	  TEST(every_service_fits_a_small_stack))

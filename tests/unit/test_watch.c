@@ -9,6 +9,7 @@
 #include <jumplabel/flag.h>
 
 #include "harness.h"
+#include "sandbox.h"
 
 static DEFINE_STATIC_KEY_FALSE(key);
 JUMP_LABEL_FLAG(key, "key", "");
@@ -64,7 +65,7 @@ static void a_missing_or_bad_file_keeps_the_last_good_state(void)
 	assert_fails(jump_label_flags_watch("other"), EBUSY, "watched already");
 	write_file("flags", "key=on");
 	assert_true(settled_state());
-	assert_logged_once("/flags: the trouble is over");
+	assert_logged_once("/flags: the error is gone");
 	write_file("flags", "key=off\nkey=perhaps");
 	assert_true(settled_state());
 	assert_logged_once("/flags:2: \"perhaps\"");
@@ -178,6 +179,48 @@ static void a_replaced_directory_and_a_new_link_are_followed(void)
 	assert_ok(chdir("etc"));
 	replace("flags", "key=on");
 	assert_true(settled_state());
+}
+
+static void a_links_target_is_not_read_half_written(void)
+{
+	enter_scratch();
+	assert_ok(mkdir("elsewhere", 0755) || symlink("elsewhere/real", "flags"));
+	write_file("flags", "key=on");
+	watch_in_own_loop("flags");
+	assert_ok(unlink("elsewhere/real"));
+	assert_true(settled_state());
+
+	int fd = open("elsewhere/real", O_WRONLY | O_CREAT, 0600);
+
+	assert_true(settled_state());
+	assert_int_equal(write(fd, "key=off\n", 8), 8);
+	await(!settled_state() || log_has("a writer has it open"));
+	assert_int_equal(run(), 4);
+	close(fd);
+	assert_false(settled_state());
+}
+
+static void follow_without(int refused_call)
+{
+	needs_real_kernel();
+	enter_scratch();
+	write_file("flags", "key=on");
+	assert_true(deny_call(refused_call, ENOSPC));
+	watch_in_own_loop("flags");
+	assert_int_equal(run(), 4);
+	replace("flags", "key=off");
+	await(!settled_state());
+	assert_logged_once("looked at once a second");
+}
+
+static void the_file_is_followed_without_inotify(void)
+{
+	follow_without(SYS_inotify_init1);
+}
+
+static void the_file_is_followed_without_watches(void)
+{
+	follow_without(SYS_inotify_add_watch);
 }
 
 static void note_mask(const char *name, bool enabled, void *all_blocked)
@@ -295,6 +338,8 @@ RUN_TESTS(TEST(edits_renames_and_recreation_are_followed),
 	  TEST(a_half_written_file_is_not_read), TEST(an_empty_file_has_to_last),
 	  TEST(rewriting_in_place_never_shows_an_empty_file), TEST(config_map_swaps_are_followed),
 	  TEST(a_replaced_directory_and_a_new_link_are_followed),
+	  TEST(a_links_target_is_not_read_half_written), TEST(the_file_is_followed_without_inotify),
+	  TEST(the_file_is_followed_without_watches),
 	  TEST(the_thread_starts_when_asked_and_stops_when_asked),
 	  TEST(a_callback_can_stop_its_own_thread), TEST(stopping_does_not_wait_for_a_callback),
 	  TEST(a_child_does_not_inherit_the_programs_loop),
