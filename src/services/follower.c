@@ -27,10 +27,10 @@ enum {
 };
 
 static int check(struct jl_report *report);
-static void on_wake(struct jl_source *waiter, struct jl_report *report);
+static void on_wake(struct jl_event_source *waiter, struct jl_report *report);
 
 static struct jl_service service = { .check = check };
-static struct jl_source link_to_leader = { .fd = -1, .ready = on_wake };
+static struct jl_event_source link_to_leader = { .fd = -1, .ready = on_wake };
 static struct jl_board_map upstream;
 static struct jl_receipt receipt;
 static bool owes_receipt;
@@ -75,7 +75,7 @@ static int connect_to_leader(void)
 		return err;
 	}
 	owes_receipt = true;
-	return jl_source_add(&link_to_leader, fd, EPOLLIN);
+	return jl_loop_add(&link_to_leader, fd, EPOLLIN);
 }
 
 static int keep_connected(struct jl_report *report)
@@ -128,7 +128,7 @@ static int catch_up(struct jl_report *report, int patience_ms)
 }
 
 /* After a hang-up only the next check connects, or a leader that refuses would make us spin. */
-static void on_wake(struct jl_source *waiter, struct jl_report *report)
+static void on_wake(struct jl_event_source *waiter, struct jl_report *report)
 {
 	ssize_t size;
 	char byte;
@@ -137,7 +137,7 @@ static void on_wake(struct jl_source *waiter, struct jl_report *report)
 		size = recv(waiter->fd, &byte, 1, 0);
 	while (size > 0);
 	if (!size || errno != EAGAIN)
-		jl_source_remove(waiter);
+		jl_loop_remove(waiter);
 	(void)catch_up(report, 0);
 }
 

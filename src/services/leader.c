@@ -33,12 +33,12 @@ enum {
 };
 
 static int retry(struct jl_report *report);
-static void on_connection(struct jl_source *waiter, struct jl_report *report);
+static void on_connection(struct jl_event_source *waiter, struct jl_report *report);
 
 static struct jl_board_map writable, readable;
 static uint64_t posted; /* the generation that every child has, or can find on the board */
 static uint64_t posted_at;
-static struct jl_source listener = { .fd = -1, .ready = on_connection };
+static struct jl_event_source listener = { .fd = -1, .ready = on_connection };
 static struct jl_service retrying = { .check = retry };
 static struct jl_trouble creating, posting, listening;
 
@@ -69,7 +69,7 @@ static int open_listener(void)
 		return err;
 	}
 	writable.board->address = address;
-	return jl_source_add(&listener, fd, EPOLLIN);
+	return jl_loop_add(&listener, fd, EPOLLIN);
 }
 
 static bool has_room(void)
@@ -103,7 +103,7 @@ static void listen_for_followers(struct jl_report *report)
 {
 	jl_trouble_begin(&listening, report);
 
-	int err = jl_source_is_open(&listener) ? 0 : open_listener();
+	int err = jl_loop_is_open(&listener) ? 0 : open_listener();
 
 	if (!err)
 		err = accept_all();
@@ -115,7 +115,7 @@ static void listen_for_followers(struct jl_report *report)
 		jl_note(report, "all followers are being kept track of again");
 }
 
-static void on_connection(struct jl_source *waiter, struct jl_report *report)
+static void on_connection(struct jl_event_source *waiter, struct jl_report *report)
 {
 	(void)waiter;
 	listen_for_followers(report);

@@ -117,12 +117,12 @@ static int bind_and_listen(struct jl_listener *listener)
 	} else {
 		listener->waiter.id =
 			(uint64_t)JL_LISTENER_SIGNATURE << 32 | (uint32_t)listener->file.st_ino;
-		err = jl_source_add(&listener->waiter, fd, EPOLLIN);
+		err = jl_loop_add(&listener->waiter, fd, EPOLLIN);
 	}
 	if (!err && listener->mode != JL_PRIVATE_MODE)
 		err = jl_listener_apply_mode(listener);
 	if (err) {
-		jl_source_remove(&listener->waiter);
+		jl_loop_remove(&listener->waiter);
 		unlink(address->sun_path);
 	}
 	listener->has_file = !err;
@@ -174,5 +174,5 @@ void jl_listener_close(struct jl_listener *listener)
 	if (jl_listener_look(listener))
 		unlink(listener->path);
 	listener->has_file = false;
-	jl_source_remove(&listener->waiter);
+	jl_loop_remove(&listener->waiter);
 }

@@ -12,7 +12,7 @@
 #define JL_PRIVATE_MODE (S_IRUSR | S_IWUSR)
 
 struct jl_listener {
-	struct jl_source waiter;
+	struct jl_event_source waiter;
 	char path[PATH_MAX]; /* absolute */
 	struct sockaddr_un address;
 	struct stat file; /* as it last was */

@@ -35,7 +35,7 @@ static void forget(struct jl_follower *follower)
 }
 
 /* If our own program has closed the connection, the follower still counts until it is back. */
-static void release(struct jl_source *waiter)
+static void release(struct jl_event_source *waiter)
 {
 	struct jl_follower *follower = (struct jl_follower *)waiter;
 
@@ -84,14 +84,14 @@ static void read_receipts(struct jl_follower *follower)
 		if (follower->is_proven && on_news)
 			on_news(follower);
 		if (follower->has_hung_up) {
-			jl_source_remove(&follower->waiter);
+			jl_loop_remove(&follower->waiter);
 			return;
 		}
 	}
-	(void)jl_source_rearm(&follower->waiter, EPOLLIN);
+	(void)jl_loop_rearm(&follower->waiter, EPOLLIN);
 }
 
-static void on_ready(struct jl_source *waiter, struct jl_report *report)
+static void on_ready(struct jl_event_source *waiter, struct jl_report *report)
 {
 	(void)report;
 	read_receipts((struct jl_follower *)waiter);
@@ -109,7 +109,7 @@ static void limit_unproven(void)
 		}
 	}
 	if (count >= MOST_UNPROVEN)
-		jl_source_remove(&oldest->waiter);
+		jl_loop_remove(&oldest->waiter);
 }
 
 void jl_roster_admit(int fd, const unsigned char *secret)
@@ -125,9 +125,10 @@ void jl_roster_admit(int fd, const unsigned char *secret)
 		close(fd);
 		return;
 	}
-	follower->waiter = (struct jl_source){ .fd = -1, .ready = on_ready, .release = release };
+	follower->waiter =
+		(struct jl_event_source){ .fd = -1, .ready = on_ready, .release = release };
 	follower->pid = peer.pid;
-	if (jl_source_add(&follower->waiter, fd, EPOLLIN)) {
+	if (jl_loop_add(&follower->waiter, fd, EPOLLIN)) {
 		free(follower);
 		return;
 	}
@@ -150,7 +151,7 @@ void jl_roster_refresh(void)
 	for (struct jl_follower *follower = followers; follower; follower = next) {
 		for (next = follower->next; next && next->waiter.fd < 0;)
 			next = next->next;
-		if (jl_source_is_open(&follower->waiter))
+		if (jl_loop_is_open(&follower->waiter))
 			read_receipts(follower);
 	}
 	for (struct jl_follower *follower = followers; follower; follower = next) {

@@ -11,7 +11,7 @@ enum {
 };
 
 struct jl_follower {
-	struct jl_source waiter;
+	struct jl_event_source waiter;
 	pid_t pid;
 	bool is_proven; /* it has shown the secret; until then it counts for nothing */
 	bool has_hung_up;
