@@ -33,12 +33,15 @@ def build(sanitizer=None):
         library = archive("gcc", "-g", f"-fsanitize={sanitizer}")
         for_host, for_plugins = ["-Wl,--whole-archive", library, "-Wl,--no-whole-archive"], []
 
-    def link(output, *words):
-        run("gcc", flags, STATEMENT_SOURCES, words, "-o", folder / output, cwd=PROGRAMS)
+    def link(output, prefix, *words):
+        sources = [prefix + source for source in STATEMENT_SOURCES]
+        run("gcc", flags, sources, words, "-o", folder / output, cwd=PROGRAMS)
 
-    link(HOST, "host.c", "main.c", "clock.c", "-rdynamic", for_host)
-    link("libone.so", "libone.c", "-shared", "-fPIC", for_plugins)
-    link("libtwo.so", "libtwo.c", "-shared", "-fPIC", "-DJUMP_LABEL_WIDE_SITES", for_plugins)
+    # Each module gives the compiler its sources by another kind of path.
+    plugin = ["-shared", "-fPIC", for_plugins]
+    link(HOST, "", "host.c", "main.c", "clock.c", "-rdynamic", for_host)
+    link("libone.so", f"{PROGRAMS}/", "libone.c", plugin)
+    link("libtwo.so", "../programs/", "libtwo.c", "-DJUMP_LABEL_WIDE_SITES", plugin)
     return folder
 
 

@@ -12,8 +12,10 @@ STRAY_WORDS = ["zstd", "7", "300", "+1", "on", "auto", "3"]
 
 # No process can take these, whichever plugins it has.
 BAD_LINES = ["cache = maybe", "log.level = 300", "net.codec = brotli", "simd.lanes = 3", "cache"]
+FILES = ["request.c", "http/request.c", "*.c", "store.?", "none.c", "src/*", "http/*", "src/*.c"]
+FILES += ["src/*/r*.c", "trace.h", "src/trace.h"]
 TERM_VALUES = {
-    "file": ["request.c", "http/request.c", "*.c", "store.?", "trace.h", "none.c"],
+    "file": FILES,
     "func": ["parse_*", "probe_store", "*_request", "trace_call"],
     "line": ["7", "8-13", "14-", "-8", "99"],
     "module": ["host", "libone", "lib*"],
@@ -70,14 +72,23 @@ class Generator:
             return choice(flag.words)
         return choice(["{}", "+{}", "{:#x}"]).format(choice(flag.values[:20]))
 
+    def spell_terms(self, terms):
+        """The kernel also has "file a.c:12" and "file a.c:function"."""
+        suffix = self.random.choice(["line", "func", None])
+        if "file" in terms and suffix in terms:
+            terms["file"] += ":" + terms.pop(suffix)
+        return " ".join(f'{t} "{v}"' if " " in v else f"{t} {v}" for t, v in terms.items())
+
     def for_statements(self):
         choice = self.random.choice
         chosen = self.random.sample(list(TERM_VALUES), choice([0, 1, 1, 1, 2, 2, 3]))
+        if self.chance(0.2):
+            chosen = ["file", choice(["line", "func"])]
         terms = tuple((term, choice(TERM_VALUES[term])) for term in chosen)
-        text = " ".join(f'{t} "{v}"' if " " in v else f"{t} {v}" for t, v in terms)
+        text = self.spell_terms(dict(terms))
 
         # With no terms, or with a comma in them, only the signs make it a rule for statements.
-        endings = [("on", "+p"), ("on", "+p"), ("off", "-p")]
+        endings = [("on", "+p"), ("on", "=p"), ("off", "-p")]
         if terms and "," not in text:
             endings += [("on", "= on"), ("on", "= on"), ("off", "= off"), (DEFAULT, "= default")]
         word, ending = choice(endings)
