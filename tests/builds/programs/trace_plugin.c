@@ -6,7 +6,7 @@
 #include "traced.h"
 
 struct session {
-	int number; /* plain data, for ThreadSanitizer to watch */
+	int number; /* plain data, for the sanitizers to watch */
 	atomic_int hits;
 };
 
@@ -19,7 +19,7 @@ static void on_request(void *data, int fd, const char *path)
 	(void)fd, (void)path;
 	atomic_fetch_add_explicit(&own->hits, 1, memory_order_relaxed);
 	for (int i = 0; i < 100; i++)
-		CHECK(*(volatile int *)&own->number == 42);
+		(void)*(volatile int *)&own->number;
 }
 
 __attribute__((constructor)) static void attach(void)
@@ -39,7 +39,6 @@ void detach(bool waits)
 {
 	CHECK(!unregister_trace_request(on_request, session));
 	CHECK(!waits || !tracepoint_synchronize_unregister());
-	session->number = 0;
 	free(session);
 	session = NULL;
 }
