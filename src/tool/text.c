@@ -27,7 +27,13 @@ static size_t show_character(char *shown, size_t size, uint32_t c, bool json)
 
 static size_t write_text(FILE *out, const char *text, bool json)
 {
+	static locale_t widths; /* without it, only the alignment of tables suffers */
 	size_t width = 0;
+
+	if (!widths)
+		widths = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+
+	locale_t before = uselocale(widths);
 
 	for (size_t left = strlen(text), length; left; text += length, left -= length) {
 		char shown[sizeof("\\u0000")] = "";
@@ -38,6 +44,7 @@ static size_t write_text(FILE *out, const char *text, bool json)
 		if (out)
 			fputs(shown, out);
 	}
+	uselocale(before);
 	return width;
 }
 

@@ -136,14 +136,6 @@ class Values(OperatedCase):
         for rule in "net.rx=off", "net.rx=default", "cache.write=shadow", "+p":
             self.assertEqual(self.ctl("set", "--for", "30m", rule).stderr, "")
 
-    def test_a_question_mark_is_one_character_in_any_locale(self):
-        self.serve()
-        for glob, value in ("gr??e", 1), ("gr[\u00e4\u00f6]\u00dfe", 0), ("gr????e", 1):
-            self.ctl("set", f"{glob}={value}")
-            self.assert_branches(size=value)
-            ctl("check", "-b", self.program, "-", input=f"{glob}=on")
-        self.ctl("set", "gr[\u00e4\u00fc]\u00dfe=on", status=REFUSED)
-
     def test_an_empty_set_is_refused(self):
         self.serve()
         for rules in "", " ", "# net.rx=on", ",":

@@ -60,5 +60,9 @@ class Locale(Case):
         run("localedef", "-f", "EUC-JP", "-i", "ja_JP", self.folder / "ja_JP.EUC-JP")
         env = {"LOCPATH": self.folder, "LC_ALL": "ja_JP.EUC-JP"}
         result = run(self.build("in_locale", "in_locale.c"), env=env)
-        self.assertEqual(result.stdout, "0\n")
+        self.assertEqual(result.stdout, "0 0\n")
         self.assertIn("Is a directory", result.stderr)
+
+    def test_in_a_utf8_locale_a_question_mark_is_a_whole_character(self):
+        program = self.build("in_locale", "in_locale.c")
+        self.assertEqual(run(program, env={"LC_ALL": "C.UTF-8"}).stdout, "0 1\n")

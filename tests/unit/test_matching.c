@@ -91,7 +91,7 @@ static void a_rule_or_a_module_costs_only_its_own_matching(void)
 			 i);
 	assert_ok(jump_label_flags_apply(rules));
 	assert_true(static_key_enabled(&key100) && static_key_enabled(&key599));
-	assert_true(tries >= 500);
+	assert_true(tries >= 500 && tries <= 4UL * FLAGS);
 
 	assert_ok(jump_label_flags_apply("?*=on"));
 	tries = 0;

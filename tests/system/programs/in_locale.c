@@ -8,7 +8,9 @@
 #include "check.h"
 
 static DEFINE_STATIC_KEY_FALSE(rx);
+static DEFINE_STATIC_KEY_FALSE(size);
 JUMP_LABEL_FLAG(rx, "net.rx", "");
+JUMP_LABEL_FLAG(size, "gr\u00f6\u00dfe", "");
 
 static int count_one(struct dl_phdr_info *info, size_t size, void *count)
 {
@@ -31,8 +33,8 @@ int main(void)
 
 	int before = count_libraries();
 
-	CHECK(!jump_label_flags_apply("net.*=on") && static_branch_unlikely(&rx));
+	CHECK(!jump_label_flags_apply("net.*=on, gr??e=on") && static_branch_unlikely(&rx));
 	CHECK(jump_label_flags_load("/"));
-	printf("%d\n", count_libraries() - before);
+	printf("%d %d\n", count_libraries() - before, static_branch_unlikely(&size));
 	return 0;
 }
