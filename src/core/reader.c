@@ -5,25 +5,25 @@
  *
  * A thread normally owns a slot, and enters a reader by a plain store to the slot's depth.
  *
- *	1. The waiter calls membarrier, which runs a full barrier on every thread. A reader that
- *	   enters after its thread's barrier sees the removal. One that entered before has its
- *depth, and every earlier store, visible to the waiter.
- *	2. The waiter then notes each slot's exits, and polls until the depth is 0 or the exits
- *differ. A thread stores the exits only outside any reader, so either shows that the reader of step
- *1 has ended. Both stores are releases, so the reader's accesses come before the wait returns.
- *	3. So the wait lasts as long as the longest reader that was under way, whatever follows it.
- *	4. A signal handler leaves the depth as it found it, so it may interrupt between any load
- *and store. If it stores the exits there, the interrupted store can only repeat or undo that value,
- *still outside any reader, and the next exit changes it again.
+ * 1. The waiter calls membarrier, which runs a full barrier on every thread. A reader that enters
+ *    after its thread's barrier sees the removal. One that entered before has its depth, and every
+ *    earlier store, visible to the waiter.
+ * 2. The waiter then notes each slot's exits, and polls until the depth is 0 or the exits differ. A
+ *    thread stores the exits only outside any reader, so either shows that the reader of step 1 has
+ *    ended. Both stores are releases, so the reader's accesses come before the wait returns.
+ * 3. So the wait lasts as long as the longest reader that was under way, whatever follows it.
+ * 4. A signal handler leaves the depth as it found it, so it may interrupt between any load and
+ *    store. If it stores the exits there, the interrupted store can only repeat or undo that value,
+ *    still outside any reader, and the next exit changes it again.
  *
  * A thread without a slot counts itself in one of two shared counters, chosen by the phase.
  *
- *	5. The phase advances only when the counter that it would choose next is found to be 0. New
- *	   readers use the other counter, so that happens as soon as the old ones have left.
- *	6. The waiter notes the phase, and polls until it has advanced three times. The check for
- *the first advance may be older than the removal, but the other two are not, and they cover both
- *	   counters. Readers and checks both use read-modify-write operations, so a reader that a
- *check missed has seen the removal. This needs no membarrier.
+ * 5. The phase advances only when the counter that it would choose next is found to be 0. New
+ *    readers use the other counter, so that happens as soon as the old ones have left.
+ * 6. The waiter notes the phase, and polls until it has advanced three times. The check for the
+ *    first advance may be older than the removal, but the other two are not, and they cover both
+ *    counters. Readers and checks both use read-modify-write operations, so a reader that a check
+ *    missed has seen the removal. This needs no membarrier.
  *
  * Waiters take no lock, so a fork or another waiter can't find one held.
  */
@@ -233,8 +233,7 @@ static int start_grace_period(struct jl_report *report, struct grace_period *per
 	return 0;
 }
 
-/* Never blocks. With @checks_owner, it makes a system call to see if a reader's thread has ended.
- */
+/* Never blocks. With @checks_owner, it asks the kernel whether a reader's thread has ended. */
 static bool is_grace_period_over(struct grace_period *period, bool checks_owner)
 {
 	for (unsigned phase; (phase = shared_phase) - period->phase < 3;) {

@@ -2,11 +2,11 @@
 /*
  * The one path from rules to the overrides of keys, and to the history. It has three steps:
  *
- *	1. Match, under the rules mutex alone. Each flag that is concerned gets its next rules and
- *its next value, and is marked as pending. Nothing else reads those fields.
- *	2. Commit, under the key lock too. The pending flags' overrides are one transaction. If that
- *	   succeeds, the lists are put in force and the history gets its events.
- *	3. Finish. After a success, the next rules become the flags' rules.
+ * 1. Match, under the rules mutex alone. Each flag that is concerned gets its next rules and its
+ *    next value, and is marked as pending. Nothing else reads those fields.
+ * 2. Commit, under the key lock too. The pending flags' overrides are one transaction. If that
+ *    succeeds, the lists are put in force and the history gets its events.
+ * 3. Finish. After a success, the next rules become the flags' rules.
  *
  * So a failure changes nothing, and no step needs memory.
  */
