@@ -471,6 +471,26 @@ int jl_check_rules(struct jl_check *check)
 	return has_memory ? 0 : -ENOMEM;
 }
 
+/* Each rule has at most one diagnostic here, and those are in the order of the rules. */
+int jl_check_good_rules(const struct jl_check *check, struct jl_rules **good)
+{
+	const struct jl_rules *rules = check->rules;
+	int err = (*good = jl_rules_create()) ? 0 : -ENOMEM;
+
+	for (size_t i = 0, next = 0; !err && i < rules->count; i++) {
+		const struct jl_diagnostic *found =
+			next < check->diagnostics.count
+				? (struct jl_diagnostic *)check->diagnostics.items + next
+				: NULL;
+		bool is_diagnosed = found && found->rule == rules->rule[i];
+
+		next += is_diagnosed;
+		if (!is_diagnosed || !(found->kind & JL_CHECK_ERRORS))
+			err = jl_rules_add(*good, rules->rule[i]);
+	}
+	return err ? err : jl_rules_finish(*good);
+}
+
 char *jl_diagnostic_text(const struct jl_diagnostic *diagnostic, char text[JL_LINE_MAX])
 {
 	const char *name = diagnostic->suggestion;
