@@ -31,16 +31,11 @@ static struct callbacks {
 } callbacks;
 static struct jl_name *callback_queue, **end_of_queue = &callback_queue;
 static size_t queued_count;
-static bool was_ever_set;
-
-/* Its mutex is taken after the key lock. */
 static struct {
-	pthread_mutex_t mutex;
-	pthread_cond_t released;
 	bool is_taken;
 	pthread_t holder;
 	unsigned waiters;
-} turn = { .mutex = PTHREAD_MUTEX_INITIALIZER };
+} turn;
 
 static void enqueue_name(struct jl_name *name)
 {
@@ -89,39 +84,19 @@ static bool has_turn(void)
 static bool take_turn(void)
 {
 	uint64_t deadline = jl_clock_ns(CLOCK_MONOTONIC) + LONGEST_WAIT_NS;
-	struct timespec until = { (time_t)(deadline / JL_NS_PER_SECOND),
-				  (long)(deadline % JL_NS_PER_SECOND) };
-	int err = 0;
 
-	pthread_mutex_lock(&turn.mutex);
 	turn.waiters++;
-	while (turn.is_taken && !has_turn() && !err)
-		err = pthread_cond_timedwait(&turn.released, &turn.mutex, &until);
+	while (turn.is_taken && !has_turn() && jl_clock_ns(CLOCK_MONOTONIC) < deadline) {
+		jl_unlock(&jl_key_lock);
+		jl_nap();
+		jl_lock(&jl_key_lock);
+	}
 	turn.waiters--;
-
-	bool is_free = !turn.is_taken;
-
-	if (is_free) {
-		turn.is_taken = true;
-		turn.holder = pthread_self();
-	}
-	pthread_mutex_unlock(&turn.mutex);
-	return is_free;
-}
-
-/* Lets go of the turn, unless that would leave the queue to nobody. Needs the key lock. */
-static bool release_turn(void)
-{
-	pthread_mutex_lock(&turn.mutex);
-
-	bool can_release = !callback_queue || turn.waiters;
-
-	if (can_release) {
-		turn.is_taken = false;
-		pthread_cond_signal(&turn.released);
-	}
-	pthread_mutex_unlock(&turn.mutex);
-	return can_release;
+	if (turn.is_taken)
+		return false;
+	turn.is_taken = true;
+	turn.holder = pthread_self();
+	return true;
 }
 
 static void run_callback(struct jl_name *name)
@@ -145,31 +120,20 @@ static void run_callback(struct jl_name *name)
 static void run_queued_callbacks(struct jl_report *report)
 {
 	(void)report;
-	if (!take_turn())
-		return;
 	jl_lock(&jl_key_lock);
-	for (size_t owed = queued_count; owed && callback_queue; owed--)
-		run_callback(callback_queue);
-	while (!release_turn())
-		run_callback(callback_queue);
+	if (take_turn()) {
+		for (size_t owed = queued_count; callback_queue && (owed || !turn.waiters);) {
+			owed -= owed > 0;
+			run_callback(callback_queue);
+		}
+		turn.is_taken = false;
+	}
 	jl_unlock(&jl_key_lock);
-}
-
-static void init_condition(void)
-{
-	pthread_condattr_t attributes;
-
-	pthread_condattr_init(&attributes);
-	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-	pthread_cond_init(&turn.released, &attributes);
-	pthread_condattr_destroy(&attributes);
 }
 
 /* Callbacks that were pending at the fork stay queued, and run at the child's next flag change. */
 static void reset_turn_in_child(void)
 {
-	pthread_mutex_init(&turn.mutex, NULL);
-	init_condition();
 	turn.is_taken = has_turn();
 	turn.waiters = 0;
 }
@@ -177,19 +141,15 @@ static void reset_turn_in_child(void)
 JL_DEFINE_HOOKS(.order = JL_HOOKS_CALLBACKS, .after_patch = queue_flips,
 		.follow_up = run_queued_callbacks, .after_fork_in_child = reset_turn_in_child);
 
-/* A callback that has no other beside it hears only of later changes. */
+/* Empties the queue unless the other callback needs it, so that a new one hears only of later
+ * changes. */
 static int prepare_to_set(struct jl_txn *txn, bool for_values)
 {
 	int err = jl_txn_enter(txn, NULL);
 
-	if (err)
-		return err;
-	if (!was_ever_set)
-		init_condition();
-	was_ever_set = true;
-	while (callback_queue && (for_values ? !callbacks.on_change : !callbacks.on_value))
+	while (!err && callback_queue && (for_values ? !callbacks.on_change : !callbacks.on_value))
 		jl_callbacks_forget(callback_queue);
-	return 0;
+	return err;
 }
 
 int jump_label_flags_on_change(jump_label_flag_fn callback, void *arg)
