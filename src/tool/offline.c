@@ -123,25 +123,17 @@ static bool add_error(void *findings, unsigned line, const char *message)
 }
 
 /* Reads one byte more than the limit, for the parser to refuse. Returns 0 or -errno. */
-static int read_stream(FILE *in, char *bytes, size_t *size)
-{
-	*size = fread(bytes, 1, JL_INPUT_MAX + 1, in);
-	return ferror(in) ? -errno : 0;
-}
-
 static int read_file(const char *path, char *bytes, size_t *size)
 {
-	if (!strcmp(path, "-"))
-		return read_stream(stdin, bytes, size);
+	FILE *in = strcmp(path, "-") ? fopen(path, "re") : stdin;
 
-	FILE *in = fopen(path, "re");
+	if (in)
+		*size = fread(bytes, 1, JL_INPUT_MAX + 1, in);
 
-	if (!in)
-		return -errno;
+	int err = !in || ferror(in) ? -errno : 0;
 
-	int err = read_stream(in, bytes, size);
-
-	fclose(in);
+	if (in && in != stdin)
+		fclose(in);
 	return err;
 }
 
