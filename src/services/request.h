@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 
 #include "core/core.h"
-#include "services/access.h"
+#include "services/services.h"
 
 /* A stream into memory. After it is closed, its owner frees the bytes. */
 struct jl_buffer {

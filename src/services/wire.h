@@ -31,6 +31,9 @@
  */
 #define JL_LISTENER_SIGNATURE 0x6a6c6374U
 
+/* The error after which a root jumplabelctl tries again as the root of that namespace. */
+#define JL_UNMAPPED_PEER "permission denied: the service's user namespace has no id for you"
+
 enum {
 	JL_REQUEST_MAX = 2 << 20
 };

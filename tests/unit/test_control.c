@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* The control socket, spoken to directly. tests/system drives it through jumplabelctl. */
 #include <grp.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <jumplabel/control.h>
 #include <jumplabel/status.h>
@@ -157,6 +160,196 @@ static void the_hosts_root_reaches_a_user_namespace(void)
 	assert_ok(chmod(address.sun_path, 0666));
 	assert_ok(run_in_child(ask_as_a_stranger));
 	kill(service, SIGKILL);
+}
+
+static void needs_root(void)
+{
+	needs_real_kernel();
+	if (geteuid())
+		skip_because("becoming another user needs root");
+}
+
+/* The kernel tells the service who the connecting process was at the time. */
+static int dial_as(uid_t user, gid_t group)
+{
+	assert_ok(setgroups(0, NULL) || setegid(group) || seteuid(user));
+
+	int fd = dial();
+
+	assert_ok(seteuid(0) || setegid(0));
+	return fd;
+}
+
+/* Serves the test's own loop until the reply has come. */
+static const char *set_through(int fd)
+{
+	say(fd, "1\tset\t*=on\n", 11);
+	while (!poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0))
+		assert_ok(jump_label_loop_run());
+	return hear(fd);
+}
+
+static void start_in_own_loop(gid_t setters)
+{
+	needs_root();
+	assert_true(jump_label_loop_fd() >= 0);
+	assert_ok(jump_label_control_allow(JUMP_LABEL_NO_GROUP, setters));
+	start();
+	assert_ok(chmod(".", 0755));
+}
+
+static void withdrawn_access_ends_for_open_and_waiting_connections(void)
+{
+	start_in_own_loop(SETTERS);
+
+	int accepted = dial_as(70000, SETTERS), root = dial();
+
+	assert_ok(jump_label_loop_run());
+
+	int waiting = dial_as(70000, SETTERS);
+
+	assert_ok(jump_label_control_allow(JUMP_LABEL_NO_GROUP, JUMP_LABEL_NO_GROUP));
+	assert_has(hear(accepted), "error\tpermission denied");
+	assert_has(set_through(waiting), "error\tpermission denied");
+	assert_int_equal(run(), 0);
+	assert_has(set_through(root), "\nend\n");
+}
+
+static void a_former_owner_and_a_brief_chmod_give_no_access(void)
+{
+	start_in_own_loop(JUMP_LABEL_NO_GROUP);
+	assert_ok(chown(address.sun_path, 70000, 0) || jump_label_loop_run());
+
+	int former = dial_as(70000, STRANGERS);
+
+	assert_ok(jump_label_loop_run() || chown(address.sun_path, 0, 0));
+	assert_has(set_through(former), "error\tpermission denied");
+
+	usleep(20000); /* a file's times advance once a jiffy */
+	assert_ok(chmod(address.sun_path, 0666));
+
+	int stranger = dial_as(70000, STRANGERS);
+
+	assert_ok(chmod(address.sun_path, 0600));
+	assert_has(set_through(stranger), "error\tpermission denied");
+	assert_int_equal(run(), 0);
+}
+
+static unsigned overflow_id = 65534;
+static bool kernel_is_old_gvisor;
+
+/* The library calls this one. It stands in for kernels that answer SO_PEERCRED differently. */
+int getsockopt(int fd, int level, int name, void *restrict value, socklen_t *restrict size)
+{
+	int result = (int)syscall(SYS_getsockopt, fd, level, name, value, size);
+	struct ucred *peer = value;
+
+	if (!result && name == SO_PEERCRED && kernel_is_old_gvisor)
+		*peer = (struct ucred){ getpid(), geteuid(), getegid() };
+	else if (!result && name == SO_PEERCRED && peer->uid == 65534)
+		peer->uid = peer->gid = overflow_id;
+	return result;
+}
+
+static void a_kernel_that_hides_peers_serves_only_a_private_socket(void)
+{
+	kernel_is_old_gvisor = true;
+	start_in_own_loop(SETTERS);
+	assert_has(set_through(dial_as(70000, STRANGERS)), "does not tell who has connected");
+	assert_ok(jump_label_control_allow(JUMP_LABEL_NO_GROUP, JUMP_LABEL_NO_GROUP));
+	assert_has(set_through(dial()), "\nend\n");
+}
+
+static void outside_a_namespace_nobody_is_a_user_like_any(void)
+{
+	struct stat namespace;
+
+	if (stat("/proc/self/ns/user", &namespace) || namespace.st_ino != 0xeffffffd)
+		skip_because("the test itself is in a user namespace");
+	start_in_own_loop(65534);
+	assert_has(set_through(dial_as(70000, 65534)), "\nend\n");
+}
+
+/* Its own user and its setters have the overflow ids. The sysctls are the host's, so it covers
+ * them. */
+static void serve_with_overflow_ids(void)
+{
+	char text[32];
+
+	assert_ok(setgid(70000) || setuid(70000) || prctl(PR_SET_DUMPABLE, 1L));
+	if (unshare(CLONE_NEWUSER | CLONE_NEWNS))
+		return;
+	snprintf(text, sizeof(text), "%u 70000 1", overflow_id);
+	write_file("/proc/self/uid_map", text);
+	write_file("/proc/self/setgroups", "deny");
+	write_file("/proc/self/gid_map", text);
+	write_file("id", text);
+	if (mount("id", "/proc/sys/kernel/overflowuid", NULL, MS_BIND, NULL) ||
+	    mount("id", "/proc/sys/kernel/overflowgid", NULL, MS_BIND, NULL))
+		return;
+	assert_ok(jump_label_control_allow(JUMP_LABEL_NO_GROUP, overflow_id));
+	assert_ok(jump_label_control_start(address.sun_path));
+	assert_int_equal(write(to_test[1], "", 1), 1);
+	alarm(240); /* in case the test fails before it kills us */
+	pause();
+}
+
+static void the_overflow_ids_are_nobodys(void)
+{
+	static const unsigned ids[] = { 65534, 4242 };
+	char byte;
+
+	needs_root();
+	assert_ok(chmod(enter_scratch(), 0777));
+	for (size_t i = 0; i < COUNT(ids); i++) {
+		overflow_id = ids[i];
+		assert_ok(pipe(to_test));
+
+		pid_t service = fork();
+
+		if (!service) {
+			serve_with_overflow_ids();
+			_exit(0);
+		}
+		close(to_test[1]);
+		if (read(to_test[0], &byte, 1) != 1 && !wait_for(service))
+			skip_because("this kernel gives users no namespaces");
+
+		bool is_refused = strstr(ask("1\tset\t*=on\n"), "namespace has no id for you");
+		bool owner_is_refused = strstr(set_through(dial_as(70000, 70000)), "error");
+
+		kill(service, SIGKILL);
+		wait_for(service);
+		assert_true(is_refused && owner_is_refused);
+	}
+}
+
+static void a_removed_socket_is_served_again(void)
+{
+	struct stat status;
+
+	start();
+	assert_ok(unlink(address.sun_path));
+	await(log_has("\n"));
+	assert_logged_once("its file had gone");
+	assert_has(ask("1\tstats\t\n"), "\nend\n");
+
+	write_file("other", "precious");
+	assert_ok(rename("other", address.sun_path));
+	await(log_has("\n"));
+	assert_logged_once("not a socket");
+	assert_ok(unlink(address.sun_path));
+	await(log_has("served again"));
+	assert_ok(stat(address.sun_path, &status));
+	assert_int_equal(status.st_mode, S_IFSOCK | 0600);
+}
+
+static void a_chroot_is_no_removal(void)
+{
+	start_in_own_loop(JUMP_LABEL_NO_GROUP);
+	assert_ok(mkdir("jail", 0755) || chroot("jail"));
+	assert_has(set_through(dial()), "\nend\n");
+	assert_logged_once("has set");
 }
 
 /* The parent is slow to exit, as it may be on a busy machine. */
@@ -388,6 +581,11 @@ static void random_requests_get_well_formed_replies(void)
 RUN_TESTS(TEST(a_set_is_all_or_nothing_and_suggests_a_name),
 	  TEST(the_socket_is_private_and_is_removed), TEST(a_stranger_is_refused_whatever_the_mode),
 	  TEST(one_group_may_read_and_one_may_set), TEST(the_hosts_root_reaches_a_user_namespace),
+	  TEST(withdrawn_access_ends_for_open_and_waiting_connections),
+	  TEST(a_former_owner_and_a_brief_chmod_give_no_access),
+	  TEST(a_kernel_that_hides_peers_serves_only_a_private_socket),
+	  TEST(outside_a_namespace_nobody_is_a_user_like_any), TEST(the_overflow_ids_are_nobodys),
+	  TEST(a_removed_socket_is_served_again), TEST(a_chroot_is_no_removal),
 	  TEST(a_daemon_takes_the_socket_over_from_its_parent),
 	  TEST(a_fork_makes_nothing_for_followers), TEST(sites_show_their_own_bytes),
 	  TEST(a_set_is_logged_and_warns_of_what_it_hides),
