@@ -47,6 +47,7 @@ struct jl_helper {
 	atomic_int epoll, wake_in;
 	int wake_out;
 	atomic_bool is_polling;
+	atomic_int error; /* of the latest attempt to wait for events */
 };
 
 /*
@@ -182,31 +183,36 @@ static int wait_for_work(struct jl_helper *self, uint64_t deadline)
 
 	self->is_polling = false;
 
-	/* These may pass: the program can lower its limit on descriptors to less than two. */
-	bool is_passing = err == -EINVAL || err == -ENOMEM;
-
-	if (waits[1].revents || (waits[0].revents & ~POLLIN) || is_passing) {
+	if (err == -EINTR)
+		err = 0;
+	if (waits[1].revents || (waits[0].revents & ~POLLIN) || err || self->error) {
 		timeout = to_timespec(jl_clock_ns(CLOCK_REALTIME) + GRACE_NS);
 		sleep_until_posted(&self->thread, &timeout);
 	}
-	return is_passing || err == -EINTR ? 0 : err;
+	return err;
 }
 
-/* Returns whether the thread should go on. */
-static bool serve_once(int err, uint64_t *deadline, struct jl_thread **second)
+/* The loop is served even if the wait has failed, so that the services only get slower. */
+static void serve_once(struct jl_helper *self, int err, uint64_t *deadline,
+		       struct jl_thread **second)
 {
 	struct jl_report report;
 
 	jl_report_open(&report);
-	if (!err)
-		err = jl_loop_serve(&report, deadline);
-	if (err < 0)
-		jl_note(&report, "the helper thread has stopped; allow ppoll and epoll_wait");
+
+	int served = jl_loop_serve(&report, deadline);
+
+	err = served < 0 ? served : err;
+	if (err && !self->error)
+		jl_note(&report,
+			"the helper thread cannot wait for events: %s; allow ppoll and epoll_wait",
+			jl_strerror(-err));
+	else if (!err && self->error)
+		jl_note(&report, "the helper thread is waiting for events again");
+	self->error = err;
 	pass_on_callbacks(&report, second);
-	return err >= 0;
 }
 
-/* On error, exit still marked busy, so that stop_thread detaches and does not join. */
 static void *run_helper(void *arg)
 {
 	struct jl_helper *self = arg;
@@ -222,12 +228,14 @@ static void *run_helper(void *arg)
 		if (!atomic_compare_exchange_strong(&self->thread.state, &idle, THREAD_JOB))
 			break;
 		if (is_left_alone(second)) {
-			/* A signal that had no thread to go to can now end the process. */
+			/*
+			 * A signal that had no thread to go to can now end the process. Exit still
+			 * marked busy, so that an exit handler's stop_thread does not join itself.
+			 */
 			pthread_sigmask(SIG_SETMASK, &self->thread.starters_mask, NULL);
 			break;
 		}
-		if (!serve_once(err, &deadline, &second))
-			break;
+		serve_once(self, err, &deadline, &second);
 	} while (end_job(&self->thread));
 	if (second && getpid() == process)
 		stop_thread(second, -1);
@@ -305,6 +313,11 @@ bool jl_helper_is_cut_off(struct jl_helper *helper)
 	for (int i = 0; helper->is_polling && i < MOST_WAITS_FOR_POLL; i++)
 		(void)ppoll(NULL, 0, &(struct timespec){ .tv_nsec = 1000000 }, NULL);
 	return true;
+}
+
+int jl_helper_error(const struct jl_helper *helper)
+{
+	return helper->error;
 }
 
 void jl_helper_stop(struct jl_helper *helper)

@@ -99,6 +99,10 @@ static int take_survey(struct jl_report *report, struct survey *survey, uint64_t
 		return err;
 	jl_status_get(status);
 	status->watched = jl_watch_is_running();
+	if (!status->error)
+		status->error = jl_loop_error(report, status->message);
+	if (!status->error && (status->error = jl_repair_sites(report)))
+		(void)snprintf(status->message, JL_LINE_MAX, "%s", jl_report_last(report));
 	survey_followers(report, survey, generation);
 	jl_loop_unlock(report);
 	status->healthy = !status->error && !status->unmatched && !status->behind;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The helper thread's place in the life of a process. */
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
@@ -233,6 +234,111 @@ static void the_socket_needs_no_timer(void)
 	assert_false(log_has("timer"));
 }
 
+static struct jump_label_flags_status status_now(void)
+{
+	struct jump_label_flags_status status;
+
+	assert_ok(jump_label_flags_get_status(&status, sizeof(status)));
+	return status;
+}
+
+static void a_helper_that_cannot_wait_goes_on_and_says_so(void)
+{
+	needs_real_kernel();
+	enter_scratch();
+	assert_true(deny_call(SYS_ppoll, EPERM));
+	assert_ok(jump_label_control_start("socket"));
+	assert_has(ask("1\tstatus\t\n"), "\nrow\tno\t");
+	assert_logged_once("allow ppoll");
+	assert_int_equal(status_now().error, -EPERM);
+}
+
+/* After its last write, a change can fail with the sites done and the key as it was. */
+static void the_tick_repairs_what_a_failed_change_left_wrong(void)
+{
+	needs_guards();
+	enter_scratch();
+	assert_ok(jump_label_control_start("socket"));
+	assert_ok(jump_label_test_fail(JUMP_LABEL_CALL_SYNC, 3, EIO));
+	assert_false(static_branch_enable(&key));
+	await(!run());
+}
+
+static void status_reads_the_sites(void)
+{
+	needs_guards();
+	needs_real_kernel();
+	assert_ok(jump_label_test_fail(JUMP_LABEL_CALL_SYNC, 3, EIO));
+	assert_false(static_branch_enable(&key));
+	assert_true(deny_call(SYS_membarrier, EPERM));
+	assert_false(status_now().healthy);
+}
+
+static void a_full_stderr_stops_neither_socket_nor_file(void)
+{
+	int stalled[2], saved = dup(STDERR_FILENO);
+
+	enter_scratch();
+	assert_ok(pipe2(stalled, O_NONBLOCK));
+	while (write(stalled[1], "x", 1) == 1)
+		;
+	assert_ok(fcntl(stalled[1], F_SETFL, 0));
+	dup2(stalled[1], STDERR_FILENO);
+	jump_label_set_log(NULL);
+	assert_ok(jump_label_flags_watch("flags") || jump_label_control_start("socket"));
+	assert_has(ask("1\tset\tkey=on\n"), "applied");
+	assert_has(ask("1\tset\tkey=default\n"), "applied");
+	write_file("flags", "key=on, nothing=on");
+	await(run());
+	dup2(saved, STDERR_FILENO);
+}
+
+static int from_daemon[2];
+static bool parent_lingers;
+
+/* The daemon's stderr is the pipe. A lingering parent outlasts its child's return from fork. */
+static void daemonize_too_late(void)
+{
+	int is_running[2];
+	pid_t parent = getpid();
+	char byte;
+
+	jump_label_set_log(NULL);
+	dup2(from_daemon[1], STDERR_FILENO);
+	write_file("flags", "");
+	assert_ok(pipe(is_running) || jump_label_flags_watch("flags"));
+	if (fork_safely())
+		_exit(parent_lingers && read(is_running[0], &byte, 1) != 1);
+	if (parent_lingers) {
+		assert_true(status_now().healthy && write(is_running[1], "", 1) == 1);
+		await(getppid() != parent);
+		assert_int_equal(status_now().error, -ESRCH);
+		assert_true(jump_label_loop_fd() >= 0 && !jump_label_flags_watch("flags"));
+		dprintf(STDERR_FILENO, "healthy: %d\n", status_now().healthy);
+	}
+	_exit(0);
+}
+
+static const char *hear_daemon(void)
+{
+	assert_ok(pipe(from_daemon) || run_in_child(daemonize_too_late));
+	close(from_daemon[1]);
+	return hear(from_daemon[0]);
+}
+
+/* On a busy machine the parent may be too slow to exit, so the first part tries until it is not. */
+static void a_daemon_that_forks_too_late_is_told(void)
+{
+	needs_no_other_threads();
+#ifdef __SANITIZE_ADDRESS__
+	skip_because("the test needs the first fork, which under ASan has to wait for the helper");
+#endif
+	enter_scratch();
+	await(strstr(hear_daemon(), "start them after its last fork"));
+	parent_lingers = true;
+	assert_has(hear_daemon(), "start them after its last fork\nhealthy: 1\n");
+}
+
 static void serve_until_readable(int fd)
 {
 	while (!poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0))
@@ -295,5 +401,9 @@ RUN_TESTS(TEST(the_process_ends_with_the_programs_last_thread),
 	  TEST(a_slow_callback_holds_up_neither_socket_nor_file),
 	  TEST(the_log_function_may_call_the_library),
 	  TEST(a_handler_that_interrupts_a_service_call_is_refused),
-	  TEST(the_programs_crash_handler_runs_on_our_threads), TEST(the_socket_needs_no_timer),
+	  TEST(the_programs_crash_handler_runs_on_our_threads),
+	  TEST(a_helper_that_cannot_wait_goes_on_and_says_so),
+	  TEST(the_tick_repairs_what_a_failed_change_left_wrong), TEST(status_reads_the_sites),
+	  TEST(a_full_stderr_stops_neither_socket_nor_file),
+	  TEST(a_daemon_that_forks_too_late_is_told), TEST(the_socket_needs_no_timer),
 	  TEST(every_service_fits_a_small_stack))
