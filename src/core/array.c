@@ -53,18 +53,18 @@ void jl_array_free(struct jl_array *array)
 	*array = (struct jl_array){ 0 };
 }
 
-struct heap {
+struct sort_heap {
 	char *items;
 	size_t size;
 	int (*compare)(const void *, const void *);
 };
 
-static bool precedes(const struct heap *heap, size_t a, size_t b)
+static bool item_precedes(const struct sort_heap *heap, size_t a, size_t b)
 {
 	return heap->compare(heap->items + a * heap->size, heap->items + b * heap->size) < 0;
 }
 
-static void swap_items(const struct heap *heap, size_t a, size_t b)
+static void swap_items(const struct sort_heap *heap, size_t a, size_t b)
 {
 	for (size_t done = 0; done < heap->size;) {
 		char spare[128];
@@ -79,12 +79,12 @@ static void swap_items(const struct heap *heap, size_t a, size_t b)
 	}
 }
 
-static void sift_down(const struct heap *heap, size_t parent, size_t end)
+static void sift_down(const struct sort_heap *heap, size_t parent, size_t end)
 {
 	for (size_t child; (child = 2 * parent + 1) < end; parent = child) {
-		if (child + 1 < end && precedes(heap, child, child + 1))
+		if (child + 1 < end && item_precedes(heap, child, child + 1))
 			child++;
-		if (!precedes(heap, parent, child))
+		if (!item_precedes(heap, parent, child))
 			break;
 		swap_items(heap, parent, child);
 	}
@@ -93,10 +93,10 @@ static void sift_down(const struct heap *heap, size_t parent, size_t end)
 /* A heap sort. Tables and queues often come sorted, and then take one pass. */
 void jl_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
 {
-	const struct heap heap = { items, size, compare };
+	const struct sort_heap heap = { items, size, compare };
 	size_t in_order = 1;
 
-	while (in_order < count && !precedes(&heap, in_order, in_order - 1))
+	while (in_order < count && !item_precedes(&heap, in_order, in_order - 1))
 		in_order++;
 	if (in_order >= count)
 		return;

@@ -15,7 +15,7 @@
 
 static bool is_suspended;
 
-void jl_recount_suspend(bool suspended)
+void jl_txn_suspend_fast_path(bool suspended)
 {
 	is_suspended = suspended;
 }
@@ -30,7 +30,7 @@ static bool is_routine(const struct static_key *key)
 {
 	const unsigned special = JUMP_LABEL_KEY_RO_ | JUMP_LABEL_KEY_NUMBER_ | JL_KEY_ORPHANED;
 
-	return !(key->flags & special) && !jl_key_has_foreign_stamp(key) && !is_suspended &&
+	return !(key->flags & special) && !jl_key_has_wrong_cookie(key) && !is_suspended &&
 	       !jl_needs_repair() && !jl_pages_are_left_open();
 }
 
@@ -50,7 +50,7 @@ bool jl_recount(struct static_key *key, enum jump_label_op op)
 	return is_done;
 }
 
-static int apply(const struct jump_label_change *changes, size_t count, const void *caller)
+static int apply_changes(const struct jump_label_change *changes, size_t count, const void *caller)
 {
 	struct jl_txn txn;
 	int err = jl_txn_begin(&txn, NULL);
@@ -69,7 +69,7 @@ int jl_apply(const struct jump_label_change *changes, size_t count, const void *
 {
 	if (count == 1 && changes && jl_recount(changes->key, changes->op))
 		return 0;
-	return apply(changes, count, caller);
+	return apply_changes(changes, count, caller);
 }
 
 int jl_probe(bool every_site)
@@ -81,10 +81,10 @@ int jl_probe(bool every_site)
 		return jl_txn_end(&txn, err);
 	err = jl_engine_probe(txn.report, every_site);
 	if (!err)
-		err = jl_reach_check_none_lost(txn.report);
+		err = jl_check_none_missing(txn.report);
 	jl_for_each_module(module)
 		if (!err)
-			err = jl_reach_check_module(txn.report, module);
+			err = jl_check_module(txn.report, module);
 	return jl_txn_end(&txn, err);
 }
 
@@ -95,14 +95,14 @@ int jl_init(void)
 
 static int verify_sites(struct jl_report *report)
 {
-	int err = jl_reach_check_none_lost(report);
+	int err = jl_check_none_missing(report);
 
 	jl_for_each_module(module) {
 		int module_err = jl_verify_module(err ? NULL : report, module);
 
 		err = err ? err : module_err;
 	}
-	return err ? err : jl_reach_check_none_split(report);
+	return err ? err : check_no_key_split(report);
 }
 
 int jl_verify(void)
@@ -126,7 +126,7 @@ int jl_txn_heal(struct jl_txn *txn)
 	return verify_sites(report);
 }
 
-static int set(struct jl_txn *txn, struct static_int *number, int value)
+static int stage_number(struct jl_txn *txn, struct static_int *number, int value)
 {
 	if (!number)
 		return jl_fail(txn->report, EINVAL, "the number is NULL; pass the address of one");
@@ -149,7 +149,7 @@ int jl_set_number(struct static_int *number, int value, const void *caller)
 	int err = jl_txn_begin(&txn, NULL);
 
 	txn.origin.caller = caller;
-	return jl_txn_end(&txn, err ? err : set(&txn, number, value));
+	return jl_txn_end(&txn, err ? err : stage_number(&txn, number, value));
 }
 
 /* The public calls that change keys. */
@@ -159,7 +159,7 @@ JL_ENTRY int jump_label_apply(const struct jump_label_change *changes, size_t co
 	return jl_copy_in_charge()->apply(changes, count, JL_CALLER);
 }
 
-static bool change_one(struct static_key *key, enum jump_label_op op, const void *caller)
+static bool change_one_key(struct static_key *key, enum jump_label_op op, const void *caller)
 {
 	struct jump_label_change change = { key, op };
 
@@ -168,22 +168,22 @@ static bool change_one(struct static_key *key, enum jump_label_op op, const void
 
 JL_ENTRY bool static_key_enable(struct static_key *key)
 {
-	return change_one(key, JUMP_LABEL_ENABLE, JL_CALLER);
+	return change_one_key(key, JUMP_LABEL_ENABLE, JL_CALLER);
 }
 
 JL_ENTRY bool static_key_disable(struct static_key *key)
 {
-	return change_one(key, JUMP_LABEL_DISABLE, JL_CALLER);
+	return change_one_key(key, JUMP_LABEL_DISABLE, JL_CALLER);
 }
 
 JL_ENTRY bool static_key_slow_inc(struct static_key *key)
 {
-	return change_one(key, JUMP_LABEL_INC, JL_CALLER);
+	return change_one_key(key, JUMP_LABEL_INC, JL_CALLER);
 }
 
 JL_ENTRY bool static_key_slow_dec(struct static_key *key)
 {
-	return change_one(key, JUMP_LABEL_DEC, JL_CALLER);
+	return change_one_key(key, JUMP_LABEL_DEC, JL_CALLER);
 }
 
 int jump_label_set_hot(struct static_key *key, bool hot)
@@ -235,14 +235,14 @@ bool jump_label_text_reserved(const void *start, const void *end)
 int jump_label_get_stats(struct jump_label_stats *stats, size_t size)
 {
 	const struct jump_label_stats now = {
-		.updates = jl_meter_read(JL_COUNT_UPDATES),
-		.sites = jl_meter_read(JL_COUNT_SITES),
-		.syncs = jl_meter_read(JL_COUNT_SYNCS),
-		.traps = jl_meter_read(JL_COUNT_TRAPS),
-		.nanoseconds = jl_meter_read(JL_COUNT_NANOSECONDS),
-		.mprotects = jl_meter_read(JL_COUNT_MPROTECTS),
-		.writes = jl_meter_read(JL_COUNT_WRITES),
-		.dropped_lines = jl_meter_read(JL_COUNT_DROPPED_LINES),
+		.updates = jl_stat_read(JL_COUNT_UPDATES),
+		.sites = jl_stat_read(JL_COUNT_SITES),
+		.syncs = jl_stat_read(JL_COUNT_SYNCS),
+		.traps = jl_stat_read(JL_COUNT_TRAPS),
+		.nanoseconds = jl_stat_read(JL_COUNT_NANOSECONDS),
+		.mprotects = jl_stat_read(JL_COUNT_MPROTECTS),
+		.writes = jl_stat_read(JL_COUNT_WRITES),
+		.dropped_lines = jl_stat_read(JL_COUNT_DROPPED_LINES),
 	};
 
 	if (!stats)

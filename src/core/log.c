@@ -132,7 +132,7 @@ static void log_to_stderr(const char *line)
 	}
 	if (!is_written) {
 		unreported_drops++;
-		jl_meter_add(JL_COUNT_DROPPED_LINES, 1);
+		jl_stat_add(JL_COUNT_DROPPED_LINES, 1);
 	}
 }
 

@@ -16,7 +16,7 @@
 #define MADV_WIPEONFORK 18
 #endif
 
-static struct jl_fd mem = { .number = -1 };
+static struct jl_fd mem_file = { .number = -1 };
 
 /*
  * This is mapped when the file is first opened, so a program that never uses it doesn't pay for
@@ -31,21 +31,21 @@ static struct {
 	 * wipe, the number has to do.
 	 */
 	pid_t opener;
-} *own;
+} *mem_state;
 static bool is_wiped;
 
-static bool map_own(void)
+static bool map_mem_state(void)
 {
 	const int no_such_advice = -1;
-	void *pages = mmap(NULL, sizeof(*own), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-			   -1, 0);
+	void *pages = mmap(NULL, sizeof(*mem_state), PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (pages == MAP_FAILED)
 		return false;
 	/* qemu-user only pretends to take advice, and then it takes any. */
-	is_wiped = !madvise(pages, sizeof(*own), MADV_WIPEONFORK) &&
-		   madvise(pages, sizeof(*own), no_such_advice);
-	own = pages;
+	is_wiped = !madvise(pages, sizeof(*mem_state), MADV_WIPEONFORK) &&
+		   madvise(pages, sizeof(*mem_state), no_such_advice);
+	mem_state = pages;
 	return true;
 }
 
@@ -53,42 +53,43 @@ static bool map_own(void)
  * Writes name their offset, so the file's own position is free to carry a mark. It lies where no
  * program seeks, and is cheaper to look at than the file's identity, which serves if it fails.
  */
-static off_t mark(void)
+static off_t position_cookie(void)
 {
-	return (off_t)(UINT64_C(0x6a6c) << 48 | (uintptr_t)&mem);
+	return (off_t)(UINT64_C(0x6a6c) << 48 | (uintptr_t)&mem_file);
 }
 
-static bool is_usable(void)
+static bool is_mem_file_usable(void)
 {
-	return (is_wiped ? own->opener != 0 : own->opener == getpid()) &&
-	       (lseek(mem.number, 0, SEEK_CUR) == mark() || jl_fd_is_ours(&mem));
+	return (is_wiped ? mem_state->opener != 0 : mem_state->opener == getpid()) &&
+	       (lseek(mem_file.number, 0, SEEK_CUR) == position_cookie() ||
+		jl_fd_is_ours(&mem_file));
 }
 
 int jl_mem_open(void)
 {
-	if (!own && !map_own())
+	if (!mem_state && !map_mem_state())
 		return -errno;
-	if (is_usable())
+	if (is_mem_file_usable())
 		return 0;
 	jl_mem_close();
-	own->opener = getpid();
+	mem_state->opener = getpid();
 
 	/* /proc/self/mem stops working when the main thread exits. */
-	int err = jl_fd_adopt(&mem, open("/proc/thread-self/mem", O_WRONLY | O_CLOEXEC));
+	int err = jl_fd_adopt(&mem_file, open("/proc/thread-self/mem", O_WRONLY | O_CLOEXEC));
 
 	if (!err)
-		(void)lseek(mem.number, mark(), SEEK_SET);
+		(void)lseek(mem_file.number, position_cookie(), SEEK_SET);
 	return err;
 }
 
 void jl_mem_close(void)
 {
-	jl_fd_close(&mem);
+	jl_fd_close(&mem_file);
 }
 
 unsigned char *jl_mem_buffer(void)
 {
-	return own->buffer;
+	return mem_state->buffer;
 }
 
 int jl_mem_write(uintptr_t address, size_t size)
@@ -96,7 +97,7 @@ int jl_mem_write(uintptr_t address, size_t size)
 	ssize_t written;
 
 	do
-		written = pwrite(mem.number, own->buffer, size, (off_t)address);
+		written = pwrite(mem_file.number, mem_state->buffer, size, (off_t)address);
 	while (written < 0 && errno == EINTR);
 	if (written < 0)
 		return -errno;
@@ -106,6 +107,6 @@ int jl_mem_write(uintptr_t address, size_t size)
 /* At once, because a forked worker may drop its privileges before its first change. */
 void jl_mem_after_fork(void)
 {
-	if (mem.number >= 0)
+	if (mem_file.number >= 0)
 		(void)jl_mem_open();
 }

@@ -13,7 +13,7 @@
 
 #include "core/core.h"
 
-static const struct jl_mode modes[] = {
+static const struct jl_mode all_modes[] = {
 	{ JUMP_LABEL_MODE_TRAPLESS, SIZE_MAX, JL_SYNC_AFTER_EACH_PHASE, NULL },
 	{ JUMP_LABEL_MODE_BATCH, SIZE_MAX, JL_SYNC_AFTER_EACH_PHASE, jl_trap_check },
 	{ JUMP_LABEL_MODE_SINGLE, 1, JL_SYNC_AFTER_EACH_PHASE, jl_trap_check },
@@ -43,7 +43,7 @@ static int use_writer(struct jl_report *report, enum jump_label_writer writer, b
 	return err;
 }
 
-int jl_settings_choose_writer(struct jl_report *report, enum jump_label_writer writer)
+int jl_writer_set(struct jl_report *report, enum jump_label_writer writer)
 {
 	if ((unsigned)writer > JUMP_LABEL_WRITER_PROC_MEM)
 		return jl_fail(report, EINVAL,
@@ -56,11 +56,11 @@ int jl_settings_choose_writer(struct jl_report *report, enum jump_label_writer w
 	return use_writer(report, writer, jl_engine_is_quiet());
 }
 
-int jl_settings_choose_mode(struct jl_report *report, enum jump_label_mode mode)
+int choose_mode(struct jl_report *report, enum jump_label_mode mode)
 {
 	bool is_quiet = mode == JUMP_LABEL_MODE_QUIET;
 
-	if ((size_t)mode >= JL_COUNT(modes))
+	if ((size_t)mode >= JL_COUNT(all_modes))
 		return jl_fail(report, EINVAL,
 			       "unknown mode %d; pass one of the JUMP_LABEL_MODE_ values",
 			       (int)mode);
@@ -69,12 +69,12 @@ int jl_settings_choose_mode(struct jl_report *report, enum jump_label_mode mode)
 			       "this CPU can't change code without interrupting the other cores; "
 			       "build with JUMP_LABEL_NO_PATCH to spare them");
 
-	int err = jl_mode_traps(&modes[mode]) ? jl_trap_install(report) : 0;
+	int err = jl_mode_traps(&all_modes[mode]) ? jl_trap_install(report) : 0;
 
 	if (!err && is_quiet != jl_engine_is_quiet())
 		err = use_writer(report, jl_writer_chosen(), is_quiet);
 	if (!err)
-		jl_engine_use(&modes[mode]);
+		jl_engine_use(&all_modes[mode]);
 	return err;
 }
 
@@ -88,24 +88,24 @@ static int reshape_sites(struct jl_report *report)
 			struct jl_site *site = &module->sites[i];
 			bool jumps = jl_site_jumps_at(site, site->key->enabled);
 
-			err = jl_queue_offer(report, module, site, jl_collect_form(site, jumps));
+			err = jl_queue_offer(report, module, site, jl_form_for(site, jumps));
 		}
 	}
 
 	struct jump_label_batch batch = jl_queue_take();
 
-	return jl_collect_conclude(batch, began, err ? err : jl_engine_apply(report, batch));
+	return jl_end_batch(batch, began, err ? err : jl_engine_apply(report, batch));
 }
 
 /* A key that never changes may be read-only. One that bears a stamp has been written before. */
 static void touch_key(const struct jl_module *module, struct static_key *key)
 {
-	if ((key->flags & JL_KEY_STAMPED) ||
+	if ((key->flags & JL_KEY_HAS_COOKIE) ||
 	    jl_image_stays_writable(&module->image, (uintptr_t)key))
 		jl_touch(key, sizeof(*key));
 }
 
-void jl_mode_touch_data(void)
+void touch_quiet_data(void)
 {
 	if (!jl_engine_is_quiet())
 		return;
@@ -124,7 +124,7 @@ int jl_mode_set(struct jl_report *report, enum jump_label_mode mode)
 {
 	enum jump_label_mode before = jl_engine_mode();
 	bool enters = mode == JUMP_LABEL_MODE_QUIET, leaves = jl_engine_is_quiet() && !enters;
-	int err = jl_settings_choose_mode(report, mode);
+	int err = choose_mode(report, mode);
 
 	if (err || !(enters || leaves))
 		return err;
@@ -132,9 +132,9 @@ int jl_mode_set(struct jl_report *report, enum jump_label_mode mode)
 	if (!err)
 		err = reshape_sites(report);
 	if (err)
-		(void)jl_settings_choose_mode(report, before);
+		(void)choose_mode(report, before);
 	else
-		jl_mode_touch_data();
+		touch_quiet_data();
 	return err;
 }
 
@@ -151,7 +151,7 @@ int jump_label_prefault(void)
 	int err = jl_txn_enter(&txn, NULL);
 
 	if (!err)
-		jl_mode_touch_data();
+		touch_quiet_data();
 	err = jl_txn_end(&txn, err);
 	return err ? err : jl_probe(true);
 }
@@ -182,7 +182,7 @@ int jump_label_set_writer(enum jump_label_writer writer)
 	struct jl_txn txn;
 	int err = jl_txn_enter(&txn, NULL);
 
-	return jl_txn_end(&txn, err ? err : jl_settings_choose_writer(txn.report, writer));
+	return jl_txn_end(&txn, err ? err : jl_writer_set(txn.report, writer));
 }
 
 enum jump_label_writer jump_label_get_writer(void)

@@ -46,7 +46,7 @@ struct jl_key_label jl_key_label(const struct static_key *key)
 	return label;
 }
 
-static int by_address(const void *left, const void *right)
+static int by_site_address(const void *left, const void *right)
 {
 	const struct jl_site *a = left, *b = right;
 
@@ -71,7 +71,7 @@ static bool is_same_site(const struct jl_site *a, const struct jl_site *b)
 	       a->is_likely == b->is_likely && a->test == b->test && a->constant == b->constant;
 }
 
-static uintptr_t end_of(const struct jl_module *module, const struct jl_site *site)
+static uintptr_t site_end(const struct jl_module *module, const struct jl_site *site)
 {
 	return jl_site_code(module, site) + site->size;
 }
@@ -86,7 +86,7 @@ static void drop_repeats(struct jl_module *module)
 
 		if (is_same_site(before, site))
 			continue;
-		if (jl_site_code(module, site) < end_of(module, before))
+		if (jl_site_code(module, site) < site_end(module, before))
 			jl_table_refuse(module,
 					"the entry of the site at %#" PRIxPTR
 					" is corrupt: it overlaps another",
@@ -98,7 +98,7 @@ static void drop_repeats(struct jl_module *module)
 
 static bool index_sites(struct jl_module *module)
 {
-	jl_sort(module->sites, module->site_count, sizeof(*module->sites), by_address);
+	jl_sort(module->sites, module->site_count, sizeof(*module->sites), by_site_address);
 	drop_repeats(module);
 	jl_table_check_functions(module);
 	module->by_key = calloc(module->site_count, sizeof(*module->by_key));
@@ -117,11 +117,11 @@ static size_t first_site_from(const struct jl_module *module, uintptr_t address)
 	const struct jl_site *low = module->sites;
 	size_t count = module->site_count;
 
-	if (!count || address < end_of(module, low))
+	if (!count || address < site_end(module, low))
 		return 0;
 	/* Halving without a branch: which site traps next is nothing that a predictor can learn. */
 	for (; count > 1; count -= count / 2)
-		low += end_of(module, &low[count / 2]) <= address ? count / 2 : 0;
+		low += site_end(module, &low[count / 2]) <= address ? count / 2 : 0;
 	return (size_t)(low - module->sites) + 1;
 }
 
@@ -144,7 +144,7 @@ static void add_text(struct jl_module *module, const jl_phdr *segment)
 
 	text->start = first < end ? jl_site_code(module, &module->sites[first]) : start;
 	text->end =
-		first < end ? end_of(module, &module->sites[end - 1]) : start + jl_arch.head_size;
+		first < end ? site_end(module, &module->sites[end - 1]) : start + jl_arch.head_size;
 	text->protection = PROT_READ | PROT_EXEC | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
 			   jl_arch_text_protection(&module->image);
 }

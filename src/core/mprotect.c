@@ -17,12 +17,12 @@
 #include "core/patch.h"
 
 enum {
-	LARGEST_GAP = 2 << 20,
+	LARGEST_RUN_GAP = 2 << 20,
 	FEW_PAGES = 8 * JL_SMALLEST_PAGE, /* whose copies are not worth a system call to avoid */
 	ADVICE_COLD = 20
 };
 
-struct run {
+struct page_run {
 	struct jl_text *text;
 	uintptr_t start, end;
 };
@@ -42,12 +42,12 @@ bool jl_pages_are_locked(const struct jl_text *text)
 }
 
 /* Takes the sites that share one call off the front of @batch. */
-static struct run take_run(struct jump_label_batch *batch)
+static struct page_run take_run(struct jump_label_batch *batch)
 {
 	struct jl_text *text = jl_registry_text_of(batch->patches[0].address);
 	bool is_whole = !text->was_opened && !text->is_locked;
-	uintptr_t largest_gap = text->is_locked ? JL_SMALLEST_PAGE : LARGEST_GAP;
-	struct run run = { text, text->start, text->end };
+	uintptr_t largest_gap = text->is_locked ? JL_SMALLEST_PAGE : LARGEST_RUN_GAP;
+	struct page_run run = { text, text->start, text->end };
 
 	if (!is_whole)
 		run.start = run.end = batch->patches[0].address;
@@ -76,7 +76,7 @@ static void find_locked_texts(struct jump_label_batch batch)
 {
 	while (batch.count) {
 		size_t before = batch.count;
-		struct run run = take_run(&batch);
+		struct page_run run = take_run(&batch);
 
 		if (!run.text->is_locked &&
 		    run.end - run.start > (before - batch.count) * JL_SMALLEST_PAGE + FEW_PAGES)
@@ -84,14 +84,14 @@ static void find_locked_texts(struct jump_label_batch batch)
 	}
 }
 
-static int protect(struct run run, int extra)
+static int protect_run(struct page_run run, int extra)
 {
 	return jl_text_protect(run.start, run.end, run.text->protection | extra);
 }
 
-static void close_run(struct jl_report *report, struct run run)
+static void close_run(struct jl_report *report, struct page_run run)
 {
-	int err = protect(run, 0);
+	int err = protect_run(run, 0);
 
 	if (!err)
 		return;
@@ -99,17 +99,17 @@ static void close_run(struct jl_report *report, struct run run)
 		"the text of %s is still writable: mprotect: %s; closing it is tried again now, "
 		"and at each change until it works",
 		jl_registry_find(run.start)->image.path, jl_strerror(-err));
-	if (protect(run, 0))
+	if (protect_run(run, 0))
 		run.text->left_open = any_left_open = true;
 }
 
 /* PROT_EXEC stays: other threads run this text, and it may hold this very function. */
-static int open_run(struct run run)
+static int open_run(struct page_run run)
 {
-	int err = protect(run, PROT_WRITE);
+	int err = protect_run(run, PROT_WRITE);
 
 	/* The kernel works mapping by mapping, and may have run out of memory half way. */
-	if (err == -ENOMEM && protect(run, 0))
+	if (err == -ENOMEM && protect_run(run, 0))
 		run.text->left_open = any_left_open = true;
 	return err;
 }
@@ -133,7 +133,7 @@ int jl_pages_open(struct jl_report *report, struct jump_label_batch batch)
 void jl_pages_close(struct jl_report *report, struct jump_label_batch batch)
 {
 	while (batch.count) {
-		struct run run = take_run(&batch);
+		struct page_run run = take_run(&batch);
 
 		close_run(report, run);
 		run.text->was_opened = true;
@@ -142,12 +142,12 @@ void jl_pages_close(struct jl_report *report, struct jump_label_batch batch)
 
 int jl_pages_open_text(struct jl_text *text)
 {
-	return open_run((struct run){ text, text->start, text->end });
+	return open_run((struct page_run){ text, text->start, text->end });
 }
 
 void jl_pages_close_text(struct jl_report *report, struct jl_text *text)
 {
-	close_run(report, (struct run){ text, text->start, text->end });
+	close_run(report, (struct page_run){ text, text->start, text->end });
 	text->was_opened = true;
 }
 

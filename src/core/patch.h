@@ -72,7 +72,7 @@ struct jl_pass {
 };
 
 /* Readies the span for a write, or begins a new one. Returns false if no store is to be made. */
-bool jl_pass_reach(struct jl_pass *pass, uintptr_t address, size_t size);
+bool jl_pass_extend(struct jl_pass *pass, uintptr_t address, size_t size);
 
 /* A sanitizer has no writable shadow for text. */
 __attribute__((no_sanitize("address", "thread"))) static inline void
@@ -99,7 +99,7 @@ static inline void jl_pass_put(struct jl_pass *pass, uintptr_t address, const un
 		/* Plain stores need no copy, so their span runs on into the next page at once. */
 		if (pass->runs_on && address + size <= pass->limit + JL_SMALLEST_PAGE)
 			pass->limit += JL_SMALLEST_PAGE;
-		else if (!jl_pass_reach(pass, address, size))
+		else if (!jl_pass_extend(pass, address, size))
 			return;
 	}
 	pass->end = address + size;
@@ -173,7 +173,7 @@ int jl_writer_probe_module(struct jl_report *report, struct jl_module *module, b
 /* Makes every running thread of the process discard the instructions that it has fetched. */
 
 /* Asks the kernel, whatever it said before. */
-int jl_sync_register(struct jl_report *report);
+int register_for_syncs(struct jl_report *report);
 
 /* Registers, unless that has been done. */
 int jl_sync_prepare(struct jl_report *report);
@@ -198,8 +198,8 @@ struct jl_protocol {
  * Gives each patch its new bytes. The writer must be open. After a failure each site can be
  * executed, and its patch says whether it is as it was or torn.
  */
-int jl_phases_run(struct jl_report *report, struct jump_label_batch batch,
-		  struct jl_protocol protocol);
+int run_phases(struct jl_report *report, struct jump_label_batch batch,
+	       struct jl_protocol protocol);
 
 void jl_phases_watch(jump_label_phase_fn callback, void *arg);
 
@@ -272,7 +272,7 @@ enum jl_promise {
 	JL_PROMISE_SYNCED   /* and every core fetches them */
 };
 
-struct jl_tracer {
+struct jl_observer {
 	void (*begin)(struct jump_label_batch batch);
 	void (*wrote)(uintptr_t start, uintptr_t end);
 	void (*synced)(void);
@@ -280,9 +280,9 @@ struct jl_tracer {
 };
 
 /* NULL unless a check is under way. */
-extern const struct jl_tracer *jl_tracer;
+extern const struct jl_observer *jl_observer;
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a call of a member */
-#define jl_trace(event) (jl_tracer ? jl_tracer->event : (void)0)
+#define jl_observe(event) (jl_observer ? jl_observer->event : (void)0)
 
 #endif

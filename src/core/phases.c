@@ -27,7 +27,7 @@
 
 #include "core/patch.h"
 
-const struct jl_tracer *jl_tracer;
+const struct jl_observer *jl_observer;
 
 /* From <linux/membarrier.h>, which a musl toolchain may lack. */
 enum {
@@ -35,14 +35,14 @@ enum {
 	REGISTER_PRIVATE_EXPEDITED_SYNC_CORE = 1 << 6
 };
 
-static bool registered; /* a forked child inherits the registration */
+static bool is_sync_registered; /* a forked child inherits the registration */
 
 static int call_membarrier(int command)
 {
 	return syscall(SYS_membarrier, command, 0, 0) ? -errno : 0;
 }
 
-static int explain(struct jl_report *report, int err)
+static int explain_sync(struct jl_report *report, int err)
 {
 	if (!err)
 		return err;
@@ -52,17 +52,17 @@ static int explain(struct jl_report *report, int err)
 		       jl_strerror(-err));
 }
 
-int jl_sync_register(struct jl_report *report)
+int register_for_syncs(struct jl_report *report)
 {
 	int err = call_membarrier(REGISTER_PRIVATE_EXPEDITED_SYNC_CORE);
 
-	registered = !err;
-	return explain(report, err);
+	is_sync_registered = !err;
+	return explain_sync(report, err);
 }
 
 int jl_sync_prepare(struct jl_report *report)
 {
-	return registered ? 0 : jl_sync_register(report);
+	return is_sync_registered ? 0 : register_for_syncs(report);
 }
 
 /* A process that was restored from a checkpoint has lost its registration. */
@@ -70,14 +70,14 @@ static int sync_registered(void)
 {
 	int err = call_membarrier(PRIVATE_EXPEDITED_SYNC_CORE);
 
-	if (err == -EPERM && !jl_sync_register(NULL))
+	if (err == -EPERM && !register_for_syncs(NULL))
 		err = call_membarrier(PRIVATE_EXPEDITED_SYNC_CORE);
 	return err;
 }
 
 int jl_sync_cores(struct jl_report *report)
 {
-	int err = jl_meter_call(JUMP_LABEL_CALL_SYNC);
+	int err = jl_count_call(JUMP_LABEL_CALL_SYNC);
 
 	if (err == JL_SKIP)
 		return 0;
@@ -85,21 +85,21 @@ int jl_sync_cores(struct jl_report *report)
 		err = sync_registered();
 	/* Until the kernel relents, later changes then fail before they write a guard. */
 	if (err)
-		registered = false;
+		is_sync_registered = false;
 	else
-		jl_trace(synced());
-	return explain(report, err);
+		jl_observe(synced());
+	return explain_sync(report, err);
 }
 
 static struct {
 	jump_label_phase_fn callback;
 	void *arg;
-} watcher;
+} phase_watcher;
 
 void jl_phases_watch(jump_label_phase_fn callback, void *arg)
 {
-	watcher.callback = callback;
-	watcher.arg = arg;
+	phase_watcher.callback = callback;
+	phase_watcher.arg = arg;
 }
 
 /* A torn site's tail may look right, and yet not have reached every core. */
@@ -159,8 +159,8 @@ static int run_phase(struct jl_report *report, struct jump_label_batch batch,
 	err = jl_writer_explain(report, err);
 	if (!err && ends_with_sync(phase, protocol.syncs))
 		err = jl_sync_cores(report);
-	if (!err && watcher.callback)
-		watcher.callback(phase, &batch, watcher.arg);
+	if (!err && phase_watcher.callback)
+		phase_watcher.callback(phase, &batch, phase_watcher.arg);
 	return err;
 }
 
@@ -196,8 +196,7 @@ static enum jump_label_phase first_phase(struct jump_label_batch batch)
 	return JUMP_LABEL_PHASE_HEAD;
 }
 
-int jl_phases_run(struct jl_report *report, struct jump_label_batch batch,
-		  struct jl_protocol protocol)
+int run_phases(struct jl_report *report, struct jump_label_batch batch, struct jl_protocol protocol)
 {
 	enum jump_label_phase phase = first_phase(batch);
 	int err = run_phase(report, batch, phase, protocol);
@@ -216,17 +215,17 @@ int jl_phases_run(struct jl_report *report, struct jump_label_batch batch,
 
 static const struct jl_mode by_default = { JUMP_LABEL_MODE_TRAPLESS, SIZE_MAX,
 					   JL_SYNC_AFTER_EACH_PHASE, NULL };
-static _Atomic(const struct jl_mode *) in_use = &by_default;
+static _Atomic(const struct jl_mode *) mode_in_use = &by_default;
 static size_t capacity_override;
 
 void jl_engine_use(const struct jl_mode *mode)
 {
-	in_use = mode;
+	mode_in_use = mode;
 }
 
 enum jump_label_mode jl_engine_mode(void)
 {
-	return in_use->name;
+	return mode_in_use->name;
 }
 
 void jl_engine_set_capacity(size_t sites)
@@ -236,12 +235,12 @@ void jl_engine_set_capacity(size_t sites)
 
 size_t jl_engine_capacity(void)
 {
-	return capacity_override ? capacity_override : in_use->capacity;
+	return capacity_override ? capacity_override : mode_in_use->capacity;
 }
 
 static int check_guard(struct jl_report *report)
 {
-	return jl_mode_traps(in_use) ? in_use->check_handler(report) : 0;
+	return jl_mode_traps(mode_in_use) ? mode_in_use->check_handler(report) : 0;
 }
 
 int jl_engine_probe(struct jl_report *report, bool every_site)
@@ -249,7 +248,7 @@ int jl_engine_probe(struct jl_report *report, bool every_site)
 	if (!jl_arch.site_size)
 		return 0;
 
-	int err = jl_sync_register(report);
+	int err = register_for_syncs(report);
 
 	if (!err)
 		err = check_guard(report);
@@ -260,15 +259,15 @@ int jl_engine_probe(struct jl_report *report, bool every_site)
 static int run_slices(struct jl_report *report, struct jump_label_batch rest, enum jl_syncs syncs)
 {
 	size_t capacity = jl_engine_capacity();
-	struct jl_protocol protocol = { jl_mode_traps(in_use) ? jl_arch.trap_guard
-							      : jl_arch.trapless_guard,
+	struct jl_protocol protocol = { jl_mode_traps(mode_in_use) ? jl_arch.trap_guard
+								   : jl_arch.trapless_guard,
 					syncs };
 	int err = 0;
 
 	while (!err && rest.count) {
 		struct jump_label_batch slice = { rest.patches, JL_MIN(rest.count, capacity) };
 
-		err = jl_phases_run(report, slice, protocol);
+		err = run_phases(report, slice, protocol);
 		rest.patches += slice.count;
 		rest.count -= slice.count;
 	}
@@ -276,14 +275,14 @@ static int run_slices(struct jl_report *report, struct jump_label_batch rest, en
 }
 
 /* This goes by the name of the mode, because its syncs are what the checker is there to check. */
-static enum jl_promise promise(int err)
+static enum jl_promise promise_of_mode(int err)
 {
 	if (err)
 		return JL_PROMISE_NONE;
 	return jl_engine_is_quiet() ? JL_PROMISE_WRITTEN : JL_PROMISE_SYNCED;
 }
 
-static int apply(struct jl_report *report, struct jump_label_batch batch, enum jl_syncs syncs)
+static int apply_batch(struct jl_report *report, struct jump_label_batch batch, enum jl_syncs syncs)
 {
 	if (!batch.count)
 		return 0;
@@ -297,21 +296,21 @@ static int apply(struct jl_report *report, struct jump_label_batch batch, enum j
 		err = jl_writer_open(report, batch);
 	if (err)
 		return err;
-	jl_trace(begin(batch));
+	jl_observe(begin(batch));
 	err = run_slices(report, batch, syncs);
-	jl_trace(end(batch, promise(err)));
+	jl_observe(end(batch, promise_of_mode(err)));
 	jl_writer_close(report, batch);
 	return err;
 }
 
 int jl_engine_apply(struct jl_report *report, struct jump_label_batch batch)
 {
-	return apply(report, batch, in_use->syncs);
+	return apply_batch(report, batch, mode_in_use->syncs);
 }
 
 int jl_engine_apply_unsynced(struct jl_report *report, struct jump_label_batch batch)
 {
-	return apply(report, batch, JL_SYNC_NEVER);
+	return apply_batch(report, batch, JL_SYNC_NEVER);
 }
 
 int jl_engine_sync(struct jl_report *report)
@@ -324,6 +323,6 @@ int jl_engine_sync(struct jl_report *report)
 	if (!err)
 		err = jl_sync_cores(report);
 	if (!err)
-		jl_trace(end((struct jump_label_batch){ 0 }, JL_PROMISE_SYNCED));
+		jl_observe(end((struct jump_label_batch){ 0 }, JL_PROMISE_SYNCED));
 	return err;
 }

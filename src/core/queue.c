@@ -7,35 +7,35 @@
 
 #include "core/patch.h"
 
-static struct jl_patch *patches;
-static size_t count, room;
-static bool shuffled;
+static struct jl_patch *queued_patches;
+static size_t queued_count, queue_room;
+static bool is_queue_unsorted;
 
 /*
  * What is known to be readable, until the queue is taken. Each question is a system call. So a
  * check asks about each page, but an offer, which every change makes, asks once for each module.
  */
-static const struct jl_module *readable_module;
-static uintptr_t readable_page;
+static const struct jl_module *last_readable_module;
+static uintptr_t last_readable_page;
 
 bool jl_queue_reserve(size_t capacity)
 {
-	if (capacity <= room)
+	if (capacity <= queue_room)
 		return true;
 
-	struct jl_patch *larger = malloc(capacity * sizeof(*patches));
+	struct jl_patch *larger = malloc(capacity * sizeof(*queued_patches));
 
 	if (!larger)
 		return false;
-	free(patches);
-	patches = larger;
-	room = capacity;
+	free(queued_patches);
+	queued_patches = larger;
+	queue_room = capacity;
 	return true;
 }
 
 void jl_queue_touch(void)
 {
-	jl_touch(patches, room * sizeof(*patches));
+	jl_touch(queued_patches, queue_room * sizeof(*queued_patches));
 }
 
 /* A debugger or a probe replaces one byte of an instruction by an int3. */
@@ -50,9 +50,10 @@ static bool has_breakpoint(const struct jl_site *site, jl_bytes found)
 	return false;
 }
 
-__attribute__((cold, noinline)) static int refuse(struct jl_report *report, int error,
-						  const struct jl_module *module,
-						  const struct jl_site *site, const char *cause)
+__attribute__((cold, noinline)) static int refuse_site(struct jl_report *report, int error,
+						       const struct jl_module *module,
+						       const struct jl_site *site,
+						       const char *cause)
 {
 	return jl_fail(report, error, "%s: the site at %s+%#" PRIxPTR " %s",
 		       jl_key_label(site->key).text, module->image.path,
@@ -74,11 +75,12 @@ __attribute__((cold, noinline)) static int refuse_bytes(struct jl_report *report
 			  "from it"
 			: ", so something else has rewritten this code; have a tool such as "
 			  "BOLT skip what \"jumplabelctl functions\" prints");
-	return refuse(report, EILSEQ, module, site, cause);
+	return refuse_site(report, EILSEQ, module, site, cause);
 }
 
 /* Any of the site's forms will do: text that was dropped from memory comes back as compiled. */
-__attribute__((cold, noinline)) static bool can_explain(const struct jl_site *site, jl_bytes found)
+__attribute__((cold, noinline)) static bool is_left_by_us(const struct jl_site *site,
+							  jl_bytes found)
 {
 	return jl_site_form_of(site, found) != JL_FORM_TORN ||
 	       (site->form == JL_FORM_TORN && jl_site_is_a_mixture(site, found));
@@ -90,21 +92,22 @@ read_and_check(struct jl_report *report, const struct jl_module *module, const s
 {
 	uintptr_t code = jl_site_code(module, site);
 
-	if (module != readable_module) {
-		if (!jl_site_is_readable(site, code, &readable_page))
-			return refuse(report, EFAULT, module, site,
-				      "is in execute-only text, and can't be checked; leave the "
-				      "text readable");
-		readable_module = module;
+	if (module != last_readable_module) {
+		if (!jl_site_is_readable(site, code, &last_readable_page))
+			return refuse_site(
+				report, EFAULT, module, site,
+				"is in execute-only text, and can't be checked; leave the "
+				"text readable");
+		last_readable_module = module;
 	}
 	*found = jl_site_read(site, code);
 	if ((site->form == JL_FORM_TORN || *found != jl_site_encode(site, site->form)) &&
-	    !can_explain(site, *found))
+	    !is_left_by_us(site, *found))
 		return refuse_bytes(report, module, site, *found);
-	if (wanted != JL_FORM_NOP && !jl_arch_reaches(site->distance))
-		return refuse(report, ENOEXEC, module, site,
-			      "is out of a jump's range of its target; build that file with "
-			      "JUMP_LABEL_NO_PATCH");
+	if (wanted != JL_FORM_NOP && !jl_arch_in_range(site->distance))
+		return refuse_site(report, ENOEXEC, module, site,
+				   "is out of a jump's range of its target; build that file with "
+				   "JUMP_LABEL_NO_PATCH");
 	return 0;
 }
 
@@ -113,7 +116,7 @@ int jl_queue_check(struct jl_report *report, const struct jl_module *module,
 {
 	jl_bytes found;
 
-	readable_module = NULL;
+	last_readable_module = NULL;
 	return read_and_check(report, module, site, wanted, &found);
 }
 
@@ -127,13 +130,13 @@ static int by_patch_address(const void *left, const void *right)
 static void add_patch(uintptr_t code, const struct jl_site *site, jl_bytes from, jl_bytes to)
 {
 	struct jl_window window = jl_arch_window(site->size);
-	struct jl_patch *patch = &patches[count++];
+	struct jl_patch *patch = &queued_patches[queued_count++];
 
 	code += window.offset;
 	from >>= 8 * window.offset;
 	to >>= 8 * window.offset;
-	if (patch > patches && code < patch[-1].address)
-		shuffled = true;
+	if (patch > queued_patches && code < patch[-1].address)
+		is_queue_unsorted = true;
 	patch->address = code;
 	memcpy(patch->old_bytes, &from, JL_PATCH_MAX);
 	memcpy(patch->new_bytes, &to, JL_PATCH_MAX);
@@ -169,13 +172,13 @@ void jl_queue_note_failure(struct jump_label_batch batch)
 
 struct jump_label_batch jl_queue_take(void)
 {
-	struct jump_label_batch batch = { patches, count };
+	struct jump_label_batch batch = { queued_patches, queued_count };
 
-	if (shuffled)
-		jl_sort(patches, count, sizeof(*patches), by_patch_address);
-	shuffled = false;
-	readable_module = NULL;
-	readable_page = 0;
-	count = 0;
+	if (is_queue_unsorted)
+		jl_sort(queued_patches, queued_count, sizeof(*queued_patches), by_patch_address);
+	is_queue_unsorted = false;
+	last_readable_module = NULL;
+	last_readable_page = 0;
+	queued_count = 0;
 	return batch;
 }

@@ -12,51 +12,51 @@
 
 #include "core/module.h"
 
-static _Atomic(struct jl_module *) head;
-static atomic_uint readers[2];
-static atomic_uint epoch;
-static size_t site_count;
+static _Atomic(struct jl_module *) first_module;
+static atomic_uint registry_readers[2];
+static atomic_uint registry_epoch;
+static size_t registered_sites;
 static bool has_lost_module;
 
 struct jl_module *jl_registry_first(void)
 {
-	return head;
+	return first_module;
 }
 
 void jl_registry_add(struct jl_module *module)
 {
-	_Atomic(struct jl_module *) *link = &head;
+	_Atomic(struct jl_module *) *link = &first_module;
 	struct jl_module *next;
 
 	while ((next = *link) && (uintptr_t)next->record < (uintptr_t)module->record)
 		link = &next->next;
 	module->next = next;
 	*link = module;
-	site_count += module->site_count;
+	registered_sites += module->site_count;
 }
 
 /* Both counts are drained, since a reader may have read the epoch long before it counted in. */
-static void wait_for_readers(void)
+static void wait_for_registry_readers(void)
 {
 	for (int round = 0; round < 2; round++) {
-		unsigned old = epoch++ % 2;
+		unsigned old = registry_epoch++ % 2;
 
 		/* Sleep: a yield would never let a reader of lower priority finish. */
-		while (readers[old])
+		while (registry_readers[old])
 			nanosleep(&(struct timespec){ .tv_nsec = 10000 }, NULL);
 	}
 }
 
 void jl_registry_remove(struct jl_module *module)
 {
-	_Atomic(struct jl_module *) *link = &head;
+	_Atomic(struct jl_module *) *link = &first_module;
 	struct jl_module *next;
 
 	while ((next = *link) != module)
 		link = &next->next;
 	*link = atomic_load(&module->next);
-	site_count -= module->site_count;
-	wait_for_readers();
+	registered_sites -= module->site_count;
+	wait_for_registry_readers();
 }
 
 struct jl_site *jl_registry_site_in(uintptr_t low, uintptr_t high, struct jl_module **holder)
@@ -74,28 +74,28 @@ struct jl_site *jl_registry_site_in(uintptr_t low, uintptr_t high, struct jl_mod
 struct jl_extent jl_registry_search(uintptr_t low, uintptr_t high)
 {
 	struct jl_extent found = { 0, 0 };
-	unsigned mine = epoch % 2;
+	unsigned mine = registry_epoch % 2;
 	struct jl_module *module;
 
-	readers[mine]++;
+	registry_readers[mine]++;
 
 	const struct jl_site *site = jl_registry_site_in(low, high, &module);
 
 	if (site)
 		found = (struct jl_extent){ jl_site_code(module, site), site->size };
-	readers[mine]--;
+	registry_readers[mine]--;
 	return found;
 }
 
 void jl_registry_after_fork(void)
 {
-	readers[0] = 0;
-	readers[1] = 0;
+	registry_readers[0] = 0;
+	registry_readers[1] = 0;
 }
 
 struct jl_module *jl_registry_with_record(const struct jump_label_module *record)
 {
-	struct jl_module *module = head;
+	struct jl_module *module = first_module;
 
 	while (module && (uintptr_t)module->record < (uintptr_t)record)
 		module = module->next;
@@ -131,7 +131,7 @@ bool jl_registry_has_lost_module(void)
 
 size_t jl_registry_site_count(void)
 {
-	return site_count;
+	return registered_sites;
 }
 
 size_t jl_registry_sites_of(const struct static_key *key)

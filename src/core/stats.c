@@ -4,42 +4,43 @@
 
 #include "core/base.h"
 
-static _Atomic uint64_t counters[JL_COUNTERS];
+static _Atomic uint64_t stat_counters[JL_COUNTERS];
 
 static struct {
 	atomic_uint calls_left; /* up to and including the one that fails */
 	atomic_int outcome;
-} faults[JUMP_LABEL_CALL_SYNC + 1];
+} injected_faults[JUMP_LABEL_CALL_SYNC + 1];
 
-void jl_meter_add(enum jl_counter counter, uint64_t amount)
+void jl_stat_add(enum jl_counter counter, uint64_t amount)
 {
-	atomic_fetch_add_explicit(&counters[counter], amount, memory_order_relaxed);
+	atomic_fetch_add_explicit(&stat_counters[counter], amount, memory_order_relaxed);
 }
 
-uint64_t jl_meter_read(enum jl_counter counter)
+uint64_t jl_stat_read(enum jl_counter counter)
 {
-	return atomic_load_explicit(&counters[counter], memory_order_relaxed);
+	return atomic_load_explicit(&stat_counters[counter], memory_order_relaxed);
 }
 
-int jl_meter_call(enum jump_label_call call)
+int jl_count_call(enum jump_label_call call)
 {
-	unsigned left = faults[call].calls_left;
+	unsigned left = injected_faults[call].calls_left;
 
-	while (left && !atomic_compare_exchange_weak(&faults[call].calls_left, &left, left - 1))
+	while (left &&
+	       !atomic_compare_exchange_weak(&injected_faults[call].calls_left, &left, left - 1))
 		;
 	if (left == 1)
-		return faults[call].outcome;
-	jl_meter_add((enum jl_counter)call, 1);
+		return injected_faults[call].outcome;
+	jl_stat_add((enum jl_counter)call, 1);
 	return 0;
 }
 
-void jl_meter_inject(enum jump_label_call call, unsigned nth, int outcome)
+void jl_inject_fault(enum jump_label_call call, unsigned nth, int outcome)
 {
-	faults[call].outcome = outcome;
-	faults[call].calls_left = nth;
+	injected_faults[call].outcome = outcome;
+	injected_faults[call].calls_left = nth;
 }
 
-bool jl_meter_fail_pending(enum jump_label_call call)
+bool jl_fault_is_pending(enum jump_label_call call)
 {
-	return faults[call].calls_left;
+	return injected_faults[call].calls_left;
 }

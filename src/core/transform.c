@@ -7,9 +7,9 @@
 
 #include "core/core.h"
 
-static struct jl_hold *current; /* guarded by the key lock */
+static struct jl_hold *current_hold; /* guarded by the key lock */
 
-static int begin(struct jl_hold *hold)
+static int begin_hold(struct jl_hold *hold)
 {
 	int err = jl_txn_enter(&hold->txn, NULL);
 
@@ -20,7 +20,7 @@ static int begin(struct jl_hold *hold)
 	return hold->queue ? 0 : jl_fail(hold->txn.report, ENOMEM, "no memory for the queue");
 }
 
-static int end(struct jl_hold *hold, int result)
+static int end_hold(struct jl_hold *hold, int result)
 {
 	result = jl_txn_end(&hold->txn, result);
 	free((void *)hold->queue);
@@ -36,11 +36,11 @@ int jump_label_lock(void)
 	if (!hold)
 		return jl_refuse(ENOMEM, "no memory to take the lock");
 
-	int err = begin(hold);
+	int err = begin_hold(hold);
 
 	if (err)
-		return end(hold, err);
-	current = hold;
+		return end_hold(hold, err);
+	current_hold = hold;
 	return 0;
 }
 
@@ -57,15 +57,15 @@ void jump_label_unlock(void)
 			"before "
 			"jump_label_unlock",
 			hold->queued, hold->queued == 1 ? "entry" : "entries");
-	jl_hold_clear(hold);
-	current = NULL;
-	(void)end(hold, 0);
+	clear_held_queue(hold);
+	current_hold = NULL;
+	(void)end_hold(hold, 0);
 	errno = saved_errno;
 }
 
 bool jl_hold_is_mine(void)
 {
-	return jl_lock_is_mine(&jl_key_lock) && current && !current->is_in_call;
+	return jl_lock_is_mine(&jl_key_lock) && current_hold && !current_hold->is_in_call;
 }
 
 int jl_hold_enter(struct jl_hold **hold)
@@ -81,8 +81,8 @@ int jl_hold_enter(struct jl_hold **hold)
 				"change; make the call after the change returns");
 		return -EDEADLK;
 	}
-	*hold = current;
-	current->is_in_call = true;
+	*hold = current_hold;
+	current_hold->is_in_call = true;
 	return 0;
 }
 
@@ -92,7 +92,7 @@ int jl_hold_leave(struct jl_hold *hold, int result)
 	return result;
 }
 
-void jl_hold_clear(struct jl_hold *hold)
+void clear_held_queue(struct jl_hold *hold)
 {
 	while (hold->queued)
 		hold->queue[--hold->queued]->is_queued = false;
@@ -163,16 +163,16 @@ struct jump_entry *jump_label_entry_next(const struct static_key *key,
 	return (struct jump_entry *)next;
 }
 
-struct facts {
+struct entry_facts {
 	uintptr_t code, target;
 	struct jl_site site;
 	bool should_jump;
 };
 
 /* All zeros for a bad entry. It serves with the lock or without, and in a phase callback. */
-static struct facts look_up(const struct jump_entry *entry)
+static struct entry_facts look_up_entry(const struct jump_entry *entry)
 {
-	struct facts facts = { 0 };
+	struct entry_facts facts = { 0 };
 	struct jl_place place;
 	bool takes_lock = jl_lock(&jl_key_lock);
 
@@ -189,32 +189,32 @@ static struct facts look_up(const struct jump_entry *entry)
 
 uintptr_t jump_label_entry_code(const struct jump_entry *entry)
 {
-	return look_up(entry).code;
+	return look_up_entry(entry).code;
 }
 
 uintptr_t jump_label_entry_target(const struct jump_entry *entry)
 {
-	return look_up(entry).target;
+	return look_up_entry(entry).target;
 }
 
 size_t jump_label_entry_size(const struct jump_entry *entry)
 {
-	return look_up(entry).site.size;
+	return look_up_entry(entry).site.size;
 }
 
 struct static_key *jump_label_entry_key(const struct jump_entry *entry)
 {
-	return look_up(entry).site.key;
+	return look_up_entry(entry).site.key;
 }
 
 bool jump_label_entry_is_branch(const struct jump_entry *entry)
 {
-	return look_up(entry).site.is_likely;
+	return look_up_entry(entry).site.is_likely;
 }
 
 enum jump_label_type jump_label_entry_type(const struct jump_entry *entry)
 {
-	return look_up(entry).should_jump ? JUMP_LABEL_JMP : JUMP_LABEL_NOP;
+	return look_up_entry(entry).should_jump ? JUMP_LABEL_JMP : JUMP_LABEL_NOP;
 }
 
 /*
@@ -225,8 +225,8 @@ enum jump_label_type jump_label_entry_type(const struct jump_entry *entry)
 
 typedef int apply_fn(struct jl_report *report, struct jump_label_batch batch);
 
-static int check(struct jl_report *report, const struct jump_entry *entry,
-		 enum jump_label_type type, struct jl_place *place)
+static int check_transform(struct jl_report *report, const struct jump_entry *entry,
+			   enum jump_label_type type, struct jl_place *place)
 {
 	int err = jl_entry_find_writable(report, entry, place);
 
@@ -236,29 +236,29 @@ static int check(struct jl_report *report, const struct jump_entry *entry,
 		return jl_fail(report, EINVAL,
 			       "unknown type %d; pass JUMP_LABEL_NOP or JUMP_LABEL_JMP", (int)type);
 	err = jl_queue_check(report, place->module, place->site,
-			     jl_collect_form(place->site, type == JUMP_LABEL_JMP));
+			     jl_form_for(place->site, type == JUMP_LABEL_JMP));
 	(void)jl_queue_take();
 	return err;
 }
 
 /* The site may now disagree with its key, so the next change has to look at it. */
-static int offer(struct jl_report *report, struct jl_place place, bool jumps)
+static int offer_by_hand(struct jl_report *report, struct jl_place place, bool jumps)
 {
-	jl_collect_mark_stale(place.module);
-	return jl_queue_offer(report, place.module, place.site, jl_collect_form(place.site, jumps));
+	jl_mark_stale(place.module);
+	return jl_queue_offer(report, place.module, place.site, jl_form_for(place.site, jumps));
 }
 
 /* Applies what was offered, unless an offer has failed with @err. */
-static int finish(struct jl_report *report, int err, apply_fn *apply)
+static int apply_by_hand(struct jl_report *report, int err, apply_fn *apply)
 {
 	uint64_t began = jl_clock_ns(CLOCK_MONOTONIC);
 	struct jump_label_batch batch = jl_queue_take();
 
 	jl_pages_retry_close();
-	return jl_collect_conclude(batch, began, err ? err : apply(report, batch));
+	return jl_end_batch(batch, began, err ? err : apply(report, batch));
 }
 
-static int transform(struct jump_entry *entry, enum jump_label_type type, apply_fn *apply)
+static int transform_entry(struct jump_entry *entry, enum jump_label_type type, apply_fn *apply)
 {
 	struct jl_place place;
 	struct jl_hold *hold;
@@ -269,27 +269,28 @@ static int transform(struct jump_entry *entry, enum jump_label_type type, apply_
 
 	struct jl_report *report = hold->txn.report;
 
-	err = check(report, entry, type, &place);
+	err = check_transform(report, entry, type, &place);
 	if (!err)
-		err = finish(report, offer(report, place, type == JUMP_LABEL_JMP), apply);
+		err = apply_by_hand(report, offer_by_hand(report, place, type == JUMP_LABEL_JMP),
+				    apply);
 	return jl_hold_leave(hold, err);
 }
 
 int jump_label_transform(struct jump_entry *entry, enum jump_label_type type)
 {
-	return transform(entry, type, jl_engine_apply);
+	return transform_entry(entry, type, jl_engine_apply);
 }
 
 int jump_label_transform_static(struct jump_entry *entry, enum jump_label_type type)
 {
-	return transform(entry, type, jl_engine_apply_unsynced);
+	return transform_entry(entry, type, jl_engine_apply_unsynced);
 }
 
 /* An entry that is queued again keeps its place, and takes the later type. */
-static int enqueue(struct jl_hold *hold, struct jump_entry *entry, enum jump_label_type type)
+static int enqueue_entry(struct jl_hold *hold, struct jump_entry *entry, enum jump_label_type type)
 {
 	struct jl_place place;
-	int err = check(hold->txn.report, entry, type, &place);
+	int err = check_transform(hold->txn.report, entry, type, &place);
 
 	if (err)
 		return err;
@@ -308,7 +309,7 @@ bool jump_label_transform_queue(struct jump_entry *entry, enum jump_label_type t
 	struct jl_hold *hold;
 	int err = jl_hold_enter(&hold);
 
-	return jl_kernel_result(err ? err : jl_hold_leave(hold, enqueue(hold, entry, type)));
+	return jl_kernel_result(err ? err : jl_hold_leave(hold, enqueue_entry(hold, entry, type)));
 }
 
 int jump_label_transform_apply(void)
@@ -325,8 +326,8 @@ int jump_label_transform_apply(void)
 	for (size_t i = 0; !err && i < hold->queued; i++) {
 		err = jl_entry_find(report, (struct jump_entry *)hold->queue[i], &place);
 		if (!err)
-			err = offer(report, place, place.site->is_queued_to_jump);
+			err = offer_by_hand(report, place, place.site->is_queued_to_jump);
 	}
-	jl_hold_clear(hold);
-	return jl_hold_leave(hold, finish(report, err, jl_engine_apply));
+	clear_held_queue(hold);
+	return jl_hold_leave(hold, apply_by_hand(report, err, jl_engine_apply));
 }

@@ -11,16 +11,16 @@
 
 #include "core/patch.h"
 
-static struct sigaction previous;
+static struct sigaction previous_action;
 static atomic_int previous_is_spent; /* by SA_RESETHAND */
-static bool installed;
+static bool is_handler_installed;
 
 static struct {
 	_Atomic(jump_label_trap_fn) callback;
 	_Atomic(void *) arg;
-} watcher;
+} trap_watcher;
 
-static bool is_function(const struct sigaction *action)
+static bool has_handler(const struct sigaction *action)
 {
 	return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
@@ -34,7 +34,7 @@ static void take_default_action(void)
 
 static void call_previous(siginfo_t *info, void *context)
 {
-	sigset_t mask = previous.sa_mask;
+	sigset_t mask = previous_action.sa_mask;
 
 	/* As the kernel would have, except for SIGTRAP: that handler may run through sites too. */
 	for (int number = 1; number < NSIG; number++)
@@ -42,20 +42,20 @@ static void call_previous(siginfo_t *info, void *context)
 			sigaddset(&mask, number);
 	sigdelset(&mask, SIGTRAP);
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
-	if (previous.sa_flags & SA_SIGINFO)
-		previous.sa_sigaction(SIGTRAP, info, context);
+	if (previous_action.sa_flags & SA_SIGINFO)
+		previous_action.sa_sigaction(SIGTRAP, info, context);
 	else
-		previous.sa_handler(SIGTRAP);
+		previous_action.sa_handler(SIGTRAP);
 }
 
-static void pass_on(siginfo_t *info, void *context)
+static void pass_trap_on(siginfo_t *info, void *context)
 {
-	bool once = (unsigned)previous.sa_flags & SA_RESETHAND;
+	bool once = (unsigned)previous_action.sa_flags & SA_RESETHAND;
 
-	if (is_function(&previous) && !(once && atomic_exchange(&previous_is_spent, true)))
+	if (has_handler(&previous_action) && !(once && atomic_exchange(&previous_is_spent, true)))
 		call_previous(info, context);
 	/* The kernel lets a process ignore a SIGTRAP that was sent, but not one that it caused. */
-	else if (previous.sa_handler != SIG_IGN || info->si_code > 0)
+	else if (previous_action.sa_handler != SIG_IGN || info->si_code > 0)
 		take_default_action();
 }
 
@@ -63,8 +63,8 @@ static void pass_on(siginfo_t *info, void *context)
 void jl_trap_watch(jump_label_trap_fn callback, void *arg)
 {
 	if (callback)
-		watcher.arg = arg;
-	watcher.callback = callback;
+		trap_watcher.arg = arg;
+	trap_watcher.callback = callback;
 }
 
 uintptr_t jl_trap_search(uintptr_t code)
@@ -78,13 +78,13 @@ JL_ARCH_HANDLER static void on_trap(int number, siginfo_t *info, void *context)
 {
 	uintptr_t *pc = jl_arch_trap_pc(context);
 	uintptr_t code = *pc - jl_arch.head_size;
-	jump_label_trap_fn callback = watcher.callback;
+	jump_label_trap_fn callback = trap_watcher.callback;
 
 	(void)number;
 	if (callback) {
 		int saved_errno = errno;
 
-		callback((const void *)code, watcher.arg);
+		callback((const void *)code, trap_watcher.arg);
 		errno = saved_errno;
 	}
 
@@ -93,10 +93,10 @@ JL_ARCH_HANDLER static void on_trap(int number, siginfo_t *info, void *context)
 
 	if (resume) {
 		*pc = resume;
-		jl_meter_add(JL_COUNT_TRAPS, 1);
+		jl_stat_add(JL_COUNT_TRAPS, 1);
 	}
 	if (!resume || info->si_code <= 0)
-		pass_on(info, context);
+		pass_trap_on(info, context);
 }
 
 static int swap_disposition(struct jl_report *report, const struct sigaction *action,
@@ -130,17 +130,17 @@ int jl_trap_install(struct jl_report *report)
 	if (err)
 		return err;
 	/* A handler that replaced ours may pass traps to ours, which must not pass them back. */
-	if (installed && is_function(&current))
+	if (is_handler_installed && has_handler(&current))
 		return jl_trap_check(report);
 
-	previous = current;
+	previous_action = current;
 	previous_is_spent = false;
 	/* Other signals wait, so none can jump out of the search. Traps must nest, or they kill. */
 	sigfillset(&ours.sa_mask);
 	sigdelset(&ours.sa_mask, SIGTRAP);
 	ours.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK |
-			(is_function(&current) ? current.sa_flags & SA_RESTART : SA_RESTART);
+			(has_handler(&current) ? current.sa_flags & SA_RESTART : SA_RESTART);
 	err = swap_disposition(report, &ours, NULL);
-	installed |= !err;
+	is_handler_installed |= !err;
 	return err;
 }

@@ -43,20 +43,20 @@ int jl_txn_begin(struct jl_txn *txn, struct jl_report *report)
 }
 
 /* It differs for each address, and for each copy of the library. */
-static struct static_key *stamp_of(const struct static_key *key)
+static struct static_key *cookie_of(const struct static_key *key)
 {
 	return (struct static_key *)((uintptr_t)key ^ (uintptr_t)&jl_key_lock);
 }
 
-bool jl_key_has_foreign_stamp(const struct static_key *key)
+bool jl_key_has_wrong_cookie(const struct static_key *key)
 {
-	return (key->flags & JL_KEY_STAMPED) && key->next_staged != stamp_of(key);
+	return (key->flags & JL_KEY_HAS_COOKIE) && key->next_staged != cookie_of(key);
 }
 
-void jl_key_stamp(struct static_key *key)
+void jl_key_set_cookie(struct static_key *key)
 {
-	key->flags |= JL_KEY_STAMPED;
-	key->next_staged = stamp_of(key);
+	key->flags |= JL_KEY_HAS_COOKIE;
+	key->next_staged = cookie_of(key);
 }
 
 void jl_txn_discard(struct jl_txn *txn)
@@ -65,7 +65,7 @@ void jl_txn_discard(struct jl_txn *txn)
 		struct static_key *key = txn->staged;
 
 		txn->staged = jl_key_after(key);
-		key->next_staged = key->flags & JL_KEY_STAMPED ? stamp_of(key) : NULL;
+		key->next_staged = key->flags & JL_KEY_HAS_COOKIE ? cookie_of(key) : NULL;
 		key->flags &= (uint16_t)~JL_KEY_STAGED;
 		key->count_to_add = 0;
 		key->flags_to_flip = 0;
@@ -92,7 +92,7 @@ static bool refuse_staging(struct jl_txn *txn, const void *key, const char *caus
 }
 
 /* Returns false, and dooms the commit, if no branch would follow this key. */
-static bool stage(struct jl_txn *txn, struct static_key *key)
+static bool stage_key(struct jl_txn *txn, struct static_key *key)
 {
 	if (!jl_key_is_aligned(key))
 		return refuse_staging(txn, key,
@@ -104,7 +104,7 @@ static bool stage(struct jl_txn *txn, struct static_key *key)
 			txn, key,
 			"is in a module whose destructors have run, so its sites can't "
 			"be patched; change it earlier");
-	if (jl_key_has_foreign_stamp(key))
+	if (jl_key_has_wrong_cookie(key))
 		return refuse_staging(txn, key,
 				      "is a copy of a key, and no branch follows it; change the "
 				      "original, through a pointer or a reference");
@@ -120,18 +120,18 @@ static bool stage(struct jl_txn *txn, struct static_key *key)
 
 void jl_txn_set_count(struct jl_txn *txn, struct static_key *key, int count)
 {
-	if (stage(txn, key))
+	if (stage_key(txn, key))
 		key->count_to_add = count - key->count;
 }
 
 void jl_txn_set_flags(struct jl_txn *txn, struct static_key *key, unsigned mask, unsigned flags)
 {
-	if (stage(txn, key))
+	if (stage_key(txn, key))
 		key->flags_to_flip ^= (uint16_t)((jl_key_next_flags(key) ^ flags) & mask);
 }
 
 /* For a key that is staged. */
-static void set_value(struct static_key *key, int value)
+static void stage_value(struct static_key *key, int value)
 {
 	if (jl_key_is_number(key))
 		((struct static_int *)key)->staged = value;
@@ -144,10 +144,10 @@ static void set_value(struct static_key *key, int value)
 
 void jl_txn_override(struct jl_txn *txn, struct static_key *key, int value)
 {
-	if (!stage(txn, key))
+	if (!stage_key(txn, key))
 		return;
 	jl_txn_set_flags(txn, key, JL_KEY_OVERRIDDEN, JL_KEY_OVERRIDDEN);
-	set_value(key, value);
+	stage_value(key, value);
 	txn->checks_sites = true;
 }
 
@@ -156,10 +156,10 @@ void jl_txn_withdraw_override(struct jl_txn *txn, struct static_key *key)
 	jl_txn_set_flags(txn, key, JL_KEY_OVERRIDDEN, 0);
 }
 
-void jl_txn_derive_value(struct jl_txn *txn, struct static_key *key)
+void derive_value(struct jl_txn *txn, struct static_key *key)
 {
 	if (!(jl_key_next_flags(key) & JL_KEY_OVERRIDDEN))
-		set_value(key, jl_key_next_count(key));
+		stage_value(key, jl_key_next_count(key));
 	if (!jl_key_next_count(key))
 		jl_txn_set_flags(txn, key, JL_KEY_HELD, 0);
 }
@@ -168,7 +168,7 @@ int jl_txn_change(struct jl_txn *txn, struct static_key *key, enum jump_label_op
 {
 	if (!key)
 		return jl_fail(txn->report, EINVAL, "the key is NULL; pass the address of a key");
-	if (!stage(txn, key))
+	if (!stage_key(txn, key))
 		return txn->staging_error;
 	txn->checks_sites |= op == JUMP_LABEL_ENABLE || op == JUMP_LABEL_DISABLE;
 
@@ -226,12 +226,12 @@ bool jl_kernel_result(int err)
  * txn.h has the argument for its correctness.
  */
 
-static int settle(struct jl_txn *txn)
+static int validate_staged(struct jl_txn *txn)
 {
 	int err = txn->staging_error;
 
 	jl_for_each_staged(key, txn->staged) {
-		jl_txn_derive_value(txn, key);
+		derive_value(txn, key);
 		if (!(key->count_to_add || jl_key_moves_sites(key)) || !jl_key_is_sealed(key))
 			continue;
 		if (!err)
@@ -262,8 +262,8 @@ static bool only_repairs(struct jump_label_batch batch)
 static int patch_sites(struct jl_txn *txn)
 {
 	uint64_t began = jl_clock_ns(CLOCK_MONOTONIC);
-	uint64_t syncs = jl_meter_read(JL_COUNT_SYNCS);
-	uint64_t nanoseconds = jl_meter_read(JL_COUNT_NANOSECONDS);
+	uint64_t syncs = jl_stat_read(JL_COUNT_SYNCS);
+	uint64_t nanoseconds = jl_stat_read(JL_COUNT_NANOSECONDS);
 	struct jump_label_batch batch;
 
 	/* Pairs with the load on a site's true side, which may run before the key is published. */
@@ -274,21 +274,21 @@ static int patch_sites(struct jl_txn *txn)
 	int err = jl_collect(txn, &batch);
 	bool collected = !err;
 
-	err = jl_collect_conclude(batch, began, err ? err : jl_engine_apply(txn->report, batch));
-	txn->cost.syncs = jl_meter_read(JL_COUNT_SYNCS) - syncs;
-	txn->cost.nanoseconds = jl_meter_read(JL_COUNT_NANOSECONDS) - nanoseconds;
+	err = jl_end_batch(batch, began, err ? err : jl_engine_apply(txn->report, batch));
+	txn->cost.syncs = jl_stat_read(JL_COUNT_SYNCS) - syncs;
+	txn->cost.nanoseconds = jl_stat_read(JL_COUNT_NANOSECONDS) - nanoseconds;
 	/* A failed repair of other keys is logged, but it is no reason to lose this count. */
 	return err && collected && only_repairs(batch) ? 0 : err;
 }
 
-static int patch(struct jl_txn *txn)
+static int patch_staged(struct jl_txn *txn)
 {
 	txn->cost.syncs = txn->cost.nanoseconds = 0;
 	jl_pages_retry_close();
 	return jl_collect_is_needed(txn) ? patch_sites(txn) : 0;
 }
 
-static void publish(struct jl_txn *txn)
+static void publish_staged(struct jl_txn *txn)
 {
 	jl_for_each_hook(hooks, after_patch)
 		hooks->after_patch(txn);
@@ -303,18 +303,18 @@ static void publish(struct jl_txn *txn)
 
 int jl_txn_commit(struct jl_txn *txn)
 {
-	int err = settle(txn);
+	int err = validate_staged(txn);
 
 	if (!err)
-		err = patch(txn);
+		err = patch_staged(txn);
 	if (!err)
-		publish(txn);
+		publish_staged(txn);
 	jl_txn_discard(txn);
 	return err;
 }
 
 /* Loading a module interrupts anyway, so that is when the quiet mode has its pages copied. */
-static void prefault_arrivals(struct jl_report *report)
+static void prefault_new_modules(struct jl_report *report)
 {
 	jl_for_each_module(module)
 		if (jl_engine_is_quiet() && module->stale)
@@ -323,12 +323,12 @@ static void prefault_arrivals(struct jl_report *report)
 
 int jl_txn_force(struct jl_txn *txn)
 {
-	(void)settle(txn);
-	prefault_arrivals(txn->report);
+	(void)validate_staged(txn);
+	prefault_new_modules(txn->report);
 
-	int err = patch(txn);
+	int err = patch_staged(txn);
 
-	publish(txn);
+	publish_staged(txn);
 	jl_txn_discard(txn);
 	return err;
 }

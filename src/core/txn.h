@@ -40,8 +40,8 @@ enum {
 	JL_KEY_HELD = 1 << 4, /* one of its references awaits a deferred release */
 	JL_KEY_OVERRIDDEN = 1 << 5,
 	JL_KEY_STAGED = 1 << 6,
-	JL_KEY_STAMPED = 1 << 7, /* see jl_key_stamp */
-	JL_KEY_ORPHANED = 1 << 8 /* its module has departed, but may be mapped still */
+	JL_KEY_HAS_COOKIE = 1 << 7, /* see jl_key_set_cookie */
+	JL_KEY_ORPHANED = 1 << 8    /* its module has departed, but may be mapped still */
 };
 
 static inline bool jl_key_is_number(const struct static_key *key)
@@ -143,7 +143,7 @@ void jl_txn_override(struct jl_txn *txn, struct static_key *key, int value);
 void jl_txn_withdraw_override(struct jl_txn *txn, struct static_key *key);
 
 /* For the commit: unless a staged key is overridden, its count decides its value. */
-void jl_txn_derive_value(struct jl_txn *txn, struct static_key *key);
+void derive_value(struct jl_txn *txn, struct static_key *key);
 
 /* Stages one operation, if the key's count allows it. */
 int jl_txn_change(struct jl_txn *txn, struct static_key *key, enum jump_label_op op);
@@ -166,10 +166,10 @@ bool jl_needs_repair(void);
 void jl_txn_discard(struct jl_txn *txn);
 
 /* Has a key remember its address, so that a copy of it can be told from it. It is not staged. */
-void jl_key_stamp(struct static_key *key);
+void jl_key_set_cookie(struct static_key *key);
 
 /* Whether such a key is a copy of a stamped one, or belongs to another copy of the library. */
-bool jl_key_has_foreign_stamp(const struct static_key *key);
+bool jl_key_has_wrong_cookie(const struct static_key *key);
 
 /* Turns 0 or -errno into the result and errno of a call with a kernel name. */
 bool jl_kernel_result(int err);
@@ -177,10 +177,10 @@ bool jl_kernel_result(int err);
 /* Compares sites with their keys. Needs the key lock. */
 
 /* Has the next change look at all of the module's sites, and repair those that need it. */
-void jl_collect_mark_stale(struct jl_module *module);
+void jl_mark_stale(struct jl_module *module);
 
 /* The jump, or else the form in which the site rests, given its key and the mode. */
-enum jl_form jl_collect_form(const struct jl_site *site, bool jumps);
+enum jl_form jl_form_for(const struct jl_site *site, bool jumps);
 
 /* Whether jl_collect has anything to look at. */
 bool jl_collect_is_needed(const struct jl_txn *txn);
@@ -192,7 +192,7 @@ int jl_collect(struct jl_txn *txn, struct jump_label_batch *batch);
  * Ends every batch. It is counted, with the time since @began; or after an error, the next change
  * is told to repair its sites. Returns @err.
  */
-int jl_collect_conclude(struct jump_label_batch batch, uint64_t began, int err);
+int jl_end_batch(struct jump_label_batch batch, uint64_t began, int err);
 
 /* Fails, and names the first, if any site disagrees with its key. */
 int jl_verify_module(struct jl_report *report, struct jl_module *module);
@@ -200,19 +200,19 @@ int jl_verify_module(struct jl_report *report, struct jl_module *module);
 /* Refuses a change that might leave a branch behind, out of our reach. Needs the key lock. */
 
 /* Fails if a key that the change moves may be tested where no site can be patched. */
-int jl_reach_check(struct jl_txn *txn);
+int check_patchable(struct jl_txn *txn);
 
 /* Fails, and says why, unless every site and flag of the module was accepted. */
-int jl_reach_check_module(struct jl_report *report, const struct jl_module *module);
+int jl_check_module(struct jl_report *report, const struct jl_module *module);
 
 /* While some module is refused or lost, even a change that moves no site has to be checked. */
 void jl_reach_note_doubt(void);
 bool jl_reach_is_in_doubt(void);
 
 /* Fails if any key that has a site is split in two. */
-int jl_reach_check_none_split(struct jl_report *report);
+int check_no_key_split(struct jl_report *report);
 
 /* Fails if a module could ever not be registered. */
-int jl_reach_check_none_lost(struct jl_report *report);
+int jl_check_none_missing(struct jl_report *report);
 
 #endif

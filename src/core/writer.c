@@ -17,13 +17,14 @@
 
 /* For the mem file. */
 enum {
-	LARGEST_GAP = 3072, /* to carry more between two sites takes longer than a second write */
-	READ_AHEAD = 256    /* so that close sites share one copy into the buffer */
+	LARGEST_SPAN_GAP =
+		3072,	 /* to carry more between two sites takes longer than a second write */
+	READ_AHEAD = 256 /* so that close sites share one copy into the buffer */
 };
 
 int jl_text_protect(uintptr_t start, uintptr_t end, int protection)
 {
-	int err = jl_meter_call(JUMP_LABEL_CALL_MPROTECT);
+	int err = jl_count_call(JUMP_LABEL_CALL_MPROTECT);
 
 	/* Text is opened even if a test would skip that, or the next store would crash. */
 	if (err < 0 || (err == JL_SKIP && !(protection & PROT_WRITE)))
@@ -45,7 +46,7 @@ static void finish_span(struct jl_pass *pass)
 	else
 		__builtin___clear_cache((char *)pass->start, (char *)pass->end);
 	VALGRIND_DISCARD_TRANSLATIONS(pass->start, size);
-	jl_trace(wrote(pass->start, pass->end));
+	jl_observe(wrote(pass->start, pass->end));
 	pass->start = pass->end = pass->limit = 0;
 	pass->runs_on = false;
 }
@@ -60,7 +61,7 @@ static void begin_span(struct jl_pass *pass, uintptr_t address)
 {
 	finish_span(pass);
 
-	int outcome = pass->err ? pass->err : jl_meter_call(JUMP_LABEL_CALL_WRITE);
+	int outcome = pass->err ? pass->err : jl_count_call(JUMP_LABEL_CALL_WRITE);
 
 	if (outcome < 0) {
 		pass->err = outcome;
@@ -78,7 +79,7 @@ static bool can_extend(const struct jl_pass *pass, uintptr_t address, uintptr_t 
 	if (!pass->end)
 		return false;
 	if (pass->through_mem)
-		return address - pass->end <= LARGEST_GAP &&
+		return address - pass->end <= LARGEST_SPAN_GAP &&
 		       limit - pass->start <= JL_MEM_BUFFER_SIZE;
 	return address / JL_SMALLEST_PAGE <= (pass->end - 1) / JL_SMALLEST_PAGE + 1;
 }
@@ -87,8 +88,8 @@ static bool can_extend(const struct jl_pass *pass, uintptr_t address, uintptr_t 
  * Not memcpy: where constants follow the code, this reads ahead into them, and AddressSanitizer
  * would end the process for the gaps between them. @end is a multiple of a word.
  */
-__attribute__((no_sanitize("address"))) static void copy_text(uintptr_t start, uintptr_t end,
-							      uintptr_t shift)
+__attribute__((no_sanitize("address"))) static void
+copy_text_to_buffer(uintptr_t start, uintptr_t end, uintptr_t shift)
 {
 	typedef uint64_t __attribute__((aligned(1), may_alias)) loose_word;
 
@@ -98,7 +99,7 @@ __attribute__((no_sanitize("address"))) static void copy_text(uintptr_t start, u
 		*(loose_word *)(start + shift) = *(const volatile loose_word *)start;
 }
 
-bool jl_pass_reach(struct jl_pass *pass, uintptr_t address, size_t size)
+bool jl_pass_extend(struct jl_pass *pass, uintptr_t address, size_t size)
 {
 	uintptr_t ahead = pass->through_mem ? READ_AHEAD : JL_SMALLEST_PAGE;
 	uintptr_t limit = ((address + size - 1) | (ahead - 1)) + 1;
@@ -113,7 +114,7 @@ bool jl_pass_reach(struct jl_pass *pass, uintptr_t address, size_t size)
 	}
 	/* The bytes between sites are read afresh: a debugger may have changed them. */
 	if (pass->through_mem)
-		copy_text(pass->limit, limit, pass->shift);
+		copy_text_to_buffer(pass->limit, limit, pass->shift);
 	pass->limit = limit;
 	pass->runs_on = !pass->through_mem;
 	return true;
@@ -128,18 +129,18 @@ int jl_pass_finish(struct jl_pass *pass)
 	return pass->err;
 }
 
-static enum jump_label_writer chosen = JUMP_LABEL_WRITER_AUTO;
+static enum jump_label_writer chosen_writer = JUMP_LABEL_WRITER_AUTO;
 static atomic_bool through_mem;
 
 void jl_writer_use(enum jump_label_writer choice, bool is_through_mem)
 {
-	chosen = choice;
+	chosen_writer = choice;
 	through_mem = is_through_mem;
 }
 
 enum jump_label_writer jl_writer_chosen(void)
 {
-	return chosen;
+	return chosen_writer;
 }
 
 enum jump_label_writer jl_writer_in_use(void)
@@ -176,7 +177,7 @@ static int fall_back(struct jl_report *report, int err)
 			       "cannot write text: mprotect: %s; free memory or raise "
 			       "vm.max_map_count",
 			       jl_strerror(ENOMEM));
-	if (chosen != JUMP_LABEL_WRITER_AUTO || !jl_arch.mem_writer)
+	if (chosen_writer != JUMP_LABEL_WRITER_AUTO || !jl_arch.mem_writer)
 		return jl_fail(report, -err, "cannot write text: mprotect: %s; %s, or %s",
 			       jl_strerror(-err),
 			       err == -EINVAL
@@ -226,8 +227,8 @@ int jl_writer_explain(struct jl_report *report, int err)
 }
 
 /* The first byte of a site that lies on a later page than @address does, or 0. */
-static uintptr_t next_page(const struct jl_module *module, const struct jl_text *text,
-			   uintptr_t address)
+static uintptr_t next_site_page(const struct jl_module *module, const struct jl_text *text,
+				uintptr_t address)
 {
 	uintptr_t page = (address | (JL_SMALLEST_PAGE - 1)) + 1;
 	const struct jl_site *site =
@@ -239,7 +240,7 @@ static uintptr_t next_page(const struct jl_module *module, const struct jl_text 
 }
 
 /* Writes what is there already, which proves the writer and makes the page a private copy. */
-static int rewrite(struct jl_report *report, uintptr_t address)
+static int rewrite_in_place(struct jl_report *report, uintptr_t address)
 {
 	struct jl_pass pass = jl_writer_begin_pass();
 
@@ -255,7 +256,7 @@ static int open_and_rewrite(struct jl_report *report, uintptr_t address)
 
 	if (err)
 		return err;
-	err = rewrite(report, address);
+	err = rewrite_in_place(report, address);
 	jl_writer_close(report, batch);
 	return err;
 }
@@ -263,7 +264,7 @@ static int open_and_rewrite(struct jl_report *report, uintptr_t address)
 static int check_readable(struct jl_report *report, const struct jl_module *module,
 			  const struct jl_text *text)
 {
-	for (uintptr_t at = text->start; at; at = next_page(module, text, at))
+	for (uintptr_t at = text->start; at; at = next_site_page(module, text, at))
 		if (!jl_is_readable(at))
 			return jl_fail(report, EFAULT,
 				       "the text of %s is execute-only, so its sites can't be "
@@ -289,8 +290,8 @@ static int probe_text(struct jl_report *report, const struct jl_module *module,
 	if (err)
 		return err;
 	for (uintptr_t at = text->start; !err && at;
-	     at = every_site ? next_page(module, text, at) : 0)
-		err = by_page ? open_and_rewrite(report, at) : rewrite(report, at);
+	     at = every_site ? next_site_page(module, text, at) : 0)
+		err = by_page ? open_and_rewrite(report, at) : rewrite_in_place(report, at);
 	if (!by_page && !through_mem)
 		jl_pages_close_text(report, text);
 	return err;

@@ -62,7 +62,7 @@ int jump_label_test_fail(enum jump_label_call call, unsigned nth, int error)
 		return jl_refuse(EINVAL,
 				 "cannot fail that call; pass a JUMP_LABEL_CALL_ value and a "
 				 "positive errno");
-	jl_meter_inject(call, nth, nth ? -error : 0);
+	jl_inject_fault(call, nth, nth ? -error : 0);
 	return 0;
 }
 
@@ -72,13 +72,13 @@ int jump_label_test_skip(enum jump_label_call call, unsigned nth)
 		return jl_refuse(EINVAL, "cannot skip that call; pass a JUMP_LABEL_CALL_ value");
 	if (call == JUMP_LABEL_CALL_WRITE)
 		may_have_lost_a_write = true;
-	jl_meter_inject(call, nth, JL_SKIP);
+	jl_inject_fault(call, nth, JL_SKIP);
 	return 0;
 }
 
 bool jump_label_test_fail_pending(enum jump_label_call call)
 {
-	return is_call(call) && jl_meter_fail_pending(call);
+	return is_call(call) && jl_fault_is_pending(call);
 }
 
 /* It takes no lock, so a phase callback can set up the hold of a thread that it then sends in. */
@@ -94,7 +94,7 @@ const void *jump_label_test_trap_search(const void *code)
 }
 
 /* The engine took the write for done, so it would take these bytes for someone else's. */
-static void admit_lost_writes(struct jl_module *module)
+static void mark_skipped_writes(struct jl_module *module)
 {
 	uintptr_t readable_page = 0;
 
@@ -105,7 +105,7 @@ static void admit_lost_writes(struct jl_module *module)
 		if (jl_site_is_readable(site, code, &readable_page) &&
 		    jl_site_form_of(site, jl_site_read(site, code)) != site->form) {
 			site->form = JL_FORM_TORN;
-			jl_collect_mark_stale(module);
+			jl_mark_stale(module);
 		}
 	}
 }
@@ -113,19 +113,19 @@ static void admit_lost_writes(struct jl_module *module)
 void jl_test_hooks_clear(void)
 {
 	for (unsigned call = 0; call <= JUMP_LABEL_CALL_SYNC; call++)
-		jl_meter_inject((enum jump_label_call)call, 0, 0);
+		jl_inject_fault((enum jump_label_call)call, 0, 0);
 	jl_phases_watch(NULL, NULL);
 	jl_trap_watch(NULL, NULL);
 	jl_engine_set_capacity(0);
 	if (atomic_exchange(&may_have_lost_a_write, false))
 		jl_for_each_module(module)
-			admit_lost_writes(module);
+			mark_skipped_writes(module);
 }
 
 /* The two steps from which a program makes a protocol of its own. They are the engine's. */
 
-static int check_range(struct jl_report *report, struct jl_place place, size_t offset,
-		       const void *bytes, size_t size)
+static int check_write_range(struct jl_report *report, struct jl_place place, size_t offset,
+			     const void *bytes, size_t size)
 {
 	size_t whole = place.site->size, unit = jl_arch.head_size;
 
@@ -163,7 +163,7 @@ static int write_site(struct jl_report *report, struct jl_place place, size_t of
 	jl_writer_close(report, batch);
 	place.site->form =
 		(unsigned char)jl_site_form_of(place.site, jl_site_read(place.site, code));
-	jl_collect_mark_stale(place.module);
+	jl_mark_stale(place.module);
 	return err;
 }
 
@@ -177,7 +177,7 @@ int jump_label_test_write(struct jump_entry *entry, size_t offset, const void *b
 		return err;
 	err = jl_entry_find_writable(hold->txn.report, entry, &place);
 	if (!err)
-		err = check_range(hold->txn.report, place, offset, bytes, size);
+		err = check_write_range(hold->txn.report, place, offset, bytes, size);
 	if (!err)
 		err = write_site(hold->txn.report, place, offset, bytes, size);
 	return jl_hold_leave(hold, err);
@@ -194,8 +194,8 @@ int jump_label_test_sync(void)
 	return jl_hold_leave(hold, err ? err : jl_sync_cores(hold->txn.report));
 }
 
-static int encode(struct jl_report *report, const struct jl_site *site, enum jump_label_type type,
-		  unsigned char *bytes)
+static int encode_entry(struct jl_report *report, const struct jl_site *site,
+			enum jump_label_type type, unsigned char *bytes)
 {
 	if (!bytes || (unsigned)type > JUMP_LABEL_JMP)
 		return jl_fail(report, EINVAL,
@@ -218,5 +218,6 @@ int jump_label_test_encode(const struct jump_entry *entry, enum jump_label_type 
 	if (err)
 		return err;
 	err = jl_entry_find(hold->txn.report, entry, &place);
-	return jl_hold_leave(hold, err ? err : encode(hold->txn.report, place.site, type, bytes));
+	return jl_hold_leave(hold,
+			     err ? err : encode_entry(hold->txn.report, place.site, type, bytes));
 }

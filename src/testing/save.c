@@ -19,31 +19,31 @@ struct saved_key {
 	struct saved_key *next;
 };
 
-struct save {
+struct test_save {
 	struct saved_key *entries;
 	void *tree; /* of the same entries, by key */
 	struct jl_state state;
 	enum jump_label_mode mode;
 	enum jump_label_writer writer;
 	unsigned long check; /* the number of the one that was under way, or 0 */
-	struct save *outer;
+	struct test_save *outer;
 };
 
-static struct save *innermost;
+static struct test_save *innermost_save;
 
-static int by_key(const void *left, const void *right)
+static int by_saved_key(const void *left, const void *right)
 {
 	const struct saved_key *a = left, *b = right;
 
 	return JL_ORDER((uintptr_t)a->key, (uintptr_t)b->key);
 }
 
-static bool journal_key(struct save *save, struct static_key *key)
+static bool journal_key(struct test_save *save, struct static_key *key)
 {
 	struct saved_key wanted = { key, key->count, key->flags, save->entries };
 
 	/* A key on the heap or on a stack may be gone by the time of the restore. */
-	if (tfind(&wanted, &save->tree, by_key) || !jl_registry_find((uintptr_t)key))
+	if (tfind(&wanted, &save->tree, by_saved_key) || !jl_registry_find((uintptr_t)key))
 		return true;
 
 	struct saved_key *entry = malloc(sizeof(*entry));
@@ -51,7 +51,7 @@ static bool journal_key(struct save *save, struct static_key *key)
 	if (!entry)
 		return false;
 	*entry = wanted;
-	if (!tsearch(entry, &save->tree, by_key)) {
+	if (!tsearch(entry, &save->tree, by_saved_key)) {
 		free(entry);
 		return false;
 	}
@@ -61,7 +61,7 @@ static bool journal_key(struct save *save, struct static_key *key)
 
 static int journal_staged_keys(struct jl_txn *txn)
 {
-	for (struct save *save = innermost; save; save = save->outer)
+	for (struct test_save *save = innermost_save; save; save = save->outer)
 		jl_for_each_staged(key, txn->staged)
 			if (!journal_key(save, key))
 				return jl_fail(txn->report, ENOMEM,
@@ -71,7 +71,7 @@ static int journal_staged_keys(struct jl_txn *txn)
 }
 
 /* Drops the entries of @module's keys, or all of them if it is NULL. */
-static void drop_entries(struct save *save, const struct jl_module *module)
+static void drop_saved_keys(struct test_save *save, const struct jl_module *module)
 {
 	for (struct saved_key **link = &save->entries; *link;) {
 		struct saved_key *entry = *link;
@@ -81,49 +81,49 @@ static void drop_entries(struct save *save, const struct jl_module *module)
 			continue;
 		}
 		*link = entry->next;
-		tdelete(entry, &save->tree, by_key);
+		tdelete(entry, &save->tree, by_saved_key);
 		free(entry);
 	}
 }
 
-static void forget_module(struct jl_report *report, const struct jl_module *module)
+static void drop_module_from_saves(struct jl_report *report, const struct jl_module *module)
 {
 	(void)report;
 	jl_lock(&jl_key_lock);
-	for (struct save *save = innermost; save; save = save->outer)
-		drop_entries(save, module);
+	for (struct test_save *save = innermost_save; save; save = save->outer)
+		drop_saved_keys(save, module);
 	jl_unlock(&jl_key_lock);
 }
 
-JL_DEFINE_HOOKS(.order = JL_HOOKS_SAVES, .remove_module = forget_module,
+JL_DEFINE_HOOKS(.order = JL_HOOKS_SAVES, .remove_module = drop_module_from_saves,
 		.before_patch = journal_staged_keys);
 
-static void destroy(struct save *save)
+static void destroy_save(struct test_save *save)
 {
-	drop_entries(save, NULL);
+	drop_saved_keys(save, NULL);
 	jl_state_put(&save->state);
 	free(save);
 }
 
-static void set_innermost(struct save *save)
+static void set_innermost(struct test_save *save)
 {
-	innermost = save;
-	jl_recount_suspend(save != NULL);
+	innermost_save = save;
+	jl_txn_suspend_fast_path(save != NULL);
 }
 
-static void push(struct save *save)
+static void push_save(struct test_save *save)
 {
-	save->outer = innermost;
+	save->outer = innermost_save;
 	set_innermost(save);
 }
 
-static int save_state(struct jl_report *report)
+static int save_current_state(struct jl_report *report)
 {
-	struct save *save = calloc(1, sizeof(*save));
+	struct test_save *save = calloc(1, sizeof(*save));
 
 	if (!save)
 		return jl_fail(report, ENOMEM, "no memory to save the keys");
-	push(save);
+	push_save(save);
 	jl_state_copy(&save->state);
 	save->mode = jl_engine_mode();
 	save->writer = jl_writer_chosen();
@@ -136,24 +136,24 @@ int jump_label_test_save(void)
 	struct jl_txn txn;
 	int err = jl_txn_enter(&txn, NULL);
 
-	return jl_txn_end(&txn, err ? err : save_state(txn.report));
+	return jl_txn_end(&txn, err ? err : save_current_state(txn.report));
 }
 
 /* The quiet mode rules out a writer, so it is left before the writer is set, and entered after. */
-static int restore_settings(struct jl_report *report, const struct save *save)
+static int restore_settings(struct jl_report *report, const struct test_save *save)
 {
 	int err = 0;
 
 	if (jl_engine_is_quiet() && save->mode != JUMP_LABEL_MODE_QUIET)
 		err = jl_mode_set(report, save->mode);
 	if (!err && jl_writer_chosen() != save->writer)
-		err = jl_settings_choose_writer(report, save->writer);
+		err = jl_writer_set(report, save->writer);
 	if (!err && jl_engine_mode() != save->mode)
 		err = jl_mode_set(report, save->mode);
 	return err;
 }
 
-static int restore_keys(struct jl_txn *txn, struct save *save)
+static int restore_keys(struct jl_txn *txn, struct test_save *save)
 {
 	for (const struct saved_key *entry = save->entries; entry; entry = entry->next) {
 		jl_txn_set_count(txn, entry->key, entry->count);
@@ -166,18 +166,18 @@ static int restore_keys(struct jl_txn *txn, struct save *save)
 	int err = jl_source_restore(txn, &save->state);
 
 	if (err)
-		push(save);
+		push_save(save);
 	else
-		destroy(save);
+		destroy_save(save);
 	return err;
 }
 
 /* A test that has failed leaves at once, with its hooks in place and its check under way. */
-static int restore(struct jl_txn *txn, struct save *save)
+static int restore_save(struct jl_txn *txn, struct test_save *save)
 {
 	jl_test_hooks_clear();
 	if (jl_check_number() != save->check)
-		jl_check_abandon();
+		jl_check_discard();
 
 	int err = restore_settings(txn->report, save);
 
@@ -189,10 +189,10 @@ static int restore_innermost(struct jl_report *report)
 	struct jl_txn txn;
 	int err = jl_txn_begin(&txn, report);
 
-	if (!err && !innermost)
+	if (!err && !innermost_save)
 		err = jl_fail(report, ENOENT,
 			      "nothing to restore; call jump_label_test_save first");
-	return jl_txn_end(&txn, err ? err : restore(&txn, innermost));
+	return jl_txn_end(&txn, err ? err : restore_save(&txn, innermost_save));
 }
 
 int jump_label_test_restore(void)
@@ -216,10 +216,11 @@ int jump_label_test_restore(void)
 /* Runs a test under every combination of some keys. */
 
 enum {
-	MOST_KEYS = 16
+	MOST_COMBINED_KEYS = 16
 };
 
-static int check_key(struct jl_report *report, struct static_key *const *keys, size_t index)
+static int check_combination_key(struct jl_report *report, struct static_key *const *keys,
+				 size_t index)
 {
 	const struct static_key *key = keys[index];
 
@@ -239,12 +240,12 @@ static int read_counts(struct static_key *const *keys, size_t count, bool has_te
 
 	if (!err && (!has_test || (count && !keys)))
 		err = jl_fail(txn.report, EINVAL, "the test or the list of keys is NULL");
-	if (!err && count > MOST_KEYS)
+	if (!err && count > MOST_COMBINED_KEYS)
 		err = jl_fail(txn.report, E2BIG,
 			      "%zu keys have too many combinations; pass at most %d", count,
-			      MOST_KEYS);
+			      MOST_COMBINED_KEYS);
 	for (size_t i = 0; !err && i < count; i++) {
-		err = check_key(txn.report, keys, i);
+		err = check_combination_key(txn.report, keys, i);
 		counts[i] = err ? 0 : keys[i]->count;
 	}
 	return jl_txn_end(&txn, err);
@@ -271,7 +272,7 @@ static int set_counts(struct static_key *const *keys, size_t count, const int *c
 int jump_label_test_combinations(struct static_key *const *keys, size_t count,
 				 int (*test)(unsigned enabled, void *arg), void *arg)
 {
-	int before[MOST_KEYS] = { 0 }, counts[MOST_KEYS];
+	int before[MOST_COMBINED_KEYS] = { 0 }, counts[MOST_COMBINED_KEYS];
 	int result = read_counts(keys, count, test, before);
 
 	if (result)

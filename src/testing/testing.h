@@ -13,7 +13,7 @@
 unsigned long jl_check_number(void);
 
 /* Ends any check without a verdict. */
-void jl_check_abandon(void);
+void jl_check_discard(void);
 
 /* Comes before each write of a program's own protocol, which lasts until the next change. */
 void jl_check_follow_by_hand(struct jl_place place);

@@ -15,7 +15,7 @@
 
 #define INSTRUCTION_NOP 0xd503201fU
 #define INSTRUCTION_B 0x14000000U
-#define REACH (128 << 20)
+#define JUMP_RANGE (128 << 20)
 
 const struct jl_arch jl_arch = {
 	.site_size = 4,
@@ -29,9 +29,9 @@ struct jl_window jl_arch_window(size_t site_size)
 	return (struct jl_window){ 0, site_size == 4 ? 4 : 0 };
 }
 
-bool jl_arch_reaches(int32_t distance)
+bool jl_arch_in_range(int32_t distance)
 {
-	return distance >= -REACH && distance < REACH && distance % 4 == 0;
+	return distance >= -JUMP_RANGE && distance < JUMP_RANGE && distance % 4 == 0;
 }
 
 jl_bytes jl_arch_encode(enum jl_form form, size_t site_size, int32_t distance)

@@ -51,7 +51,7 @@ extern const struct jl_arch jl_arch;
 struct jl_window jl_arch_window(size_t site_size);
 
 /* Whether a site can jump to a target that is @distance bytes from its first byte. */
-bool jl_arch_reaches(int32_t distance);
+bool jl_arch_in_range(int32_t distance);
 
 /* @form is not JL_FORM_TORN. On a CPU with no hot form, that is the NOP. */
 jl_bytes jl_arch_encode(enum jl_form form, size_t site_size, int32_t distance);

@@ -12,7 +12,7 @@ struct jl_window jl_arch_window(size_t site_size)
 	return (struct jl_window){ 0, 0 };
 }
 
-bool jl_arch_reaches(int32_t distance)
+bool jl_arch_in_range(int32_t distance)
 {
 	(void)distance;
 	return false;

@@ -6,7 +6,7 @@
 
 #define INSTRUCTION_NOP 0x00000013U /* addi zero, zero, 0 */
 #define INSTRUCTION_JAL 0x0000006fU /* jal zero, 0 */
-#define REACH (1 << 20)
+#define JUMP_RANGE (1 << 20)
 
 const struct jl_arch jl_arch = {
 	.site_size = 4,
@@ -21,9 +21,9 @@ struct jl_window jl_arch_window(size_t site_size)
 	return (struct jl_window){ 0, site_size == 4 ? 4 : 0 };
 }
 
-bool jl_arch_reaches(int32_t distance)
+bool jl_arch_in_range(int32_t distance)
 {
-	return distance >= -REACH && distance < REACH && distance % 2 == 0;
+	return distance >= -JUMP_RANGE && distance < JUMP_RANGE && distance % 2 == 0;
 }
 
 /* JAL holds bits 20, 10:1, 11 and 19:12 of the distance, in that order from the top. */

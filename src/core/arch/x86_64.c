@@ -44,7 +44,7 @@ struct jl_window jl_arch_window(size_t site_size)
 	return (struct jl_window){ 0, site_size == SITE_SIZE ? SITE_SIZE : 0 };
 }
 
-bool jl_arch_reaches(int32_t distance)
+bool jl_arch_in_range(int32_t distance)
 {
 	return distance >= INT32_MIN + WIDE_SIZE;
 }
