@@ -65,11 +65,11 @@ void jl_fd_close(struct jl_fd *fd)
 }
 
 /*
- * Every open file remembers which signal to send for O_ASYNC. We never set that flag, and no
+ * The mark is the signal that an open file would send for O_ASYNC. We never set that flag, and no
  * program has a use for this signal there.
  */
 enum {
-	MARK = SIGCONT
+	FD_MARK = SIGCONT
 };
 
 int jl_fd_mark(int number)
@@ -77,7 +77,7 @@ int jl_fd_mark(int number)
 	number = jl_fd_lift(number);
 	if (number < 0)
 		return -errno;
-	if (fcntl(number, F_SETSIG, MARK)) {
+	if (fcntl(number, F_SETSIG, FD_MARK)) {
 		int err = -errno;
 
 		close(number);
@@ -88,7 +88,7 @@ int jl_fd_mark(int number)
 
 bool jl_fd_is_marked(int number)
 {
-	return number >= 0 && fcntl(number, F_GETSIG) == MARK;
+	return number >= 0 && fcntl(number, F_GETSIG) == FD_MARK;
 }
 
 void jl_fd_close_marked(int *number)

@@ -34,7 +34,9 @@ static bool is_routine(const struct static_key *key)
 	       !jl_needs_repair() && !jl_pages_are_left_open();
 }
 
-bool jl_recount(struct static_key *key, enum jump_label_op op)
+/* Takes the key lock. Returns false, with nothing done, unless the count is all that there is to
+ * change. */
+static bool jl_recount(struct static_key *key, enum jump_label_op op)
 {
 	/* The first look at the count only spares other changes a second turn at the lock. */
 	if (!key || !jl_key_is_aligned(key) || !stays_on(static_key_count(key), op) ||
@@ -70,27 +72,6 @@ int jl_apply(const struct jump_label_change *changes, size_t count, const void *
 	if (count == 1 && changes && jl_recount(changes->key, changes->op))
 		return 0;
 	return apply_changes(changes, count, caller);
-}
-
-int jl_probe(bool every_site)
-{
-	struct jl_txn txn;
-	int err = jl_txn_begin(&txn, NULL);
-
-	if (err)
-		return jl_txn_end(&txn, err);
-	err = jl_engine_probe(txn.report, every_site);
-	if (!err)
-		err = jl_check_none_missing(txn.report);
-	jl_for_each_module(module)
-		if (!err)
-			err = jl_check_module(txn.report, module);
-	return jl_txn_end(&txn, err);
-}
-
-int jl_init(void)
-{
-	return jl_probe(false);
 }
 
 static int verify_sites(struct jl_report *report)
@@ -152,8 +133,6 @@ int jl_set_number(struct static_int *number, int value, const void *caller)
 	return jl_txn_end(&txn, err ? err : stage_number(&txn, number, value));
 }
 
-/* The public calls that change keys. */
-
 JL_ENTRY int jump_label_apply(const struct jump_label_change *changes, size_t count)
 {
 	return jl_copy_in_charge()->apply(changes, count, JL_CALLER);
@@ -212,8 +191,6 @@ JL_ENTRY int static_int_set(struct static_int *number, int value)
 			 "this process has two copies of the library, and the one in charge "
 			 "has no numbers; link every module with the shared library");
 }
-
-/* The public calls that look at sites and counters. */
 
 const char *jump_label_version(void)
 {

@@ -197,7 +197,7 @@ void jl_note(struct jl_report *report, const char *format, ...)
 
 	if (!report)
 		return;
-	/* With no memory left, the latest line gives way. */
+	/* With no memory left, this line replaces the latest one. */
 	if (make_room_for_line(report))
 		report->last = report->used;
 

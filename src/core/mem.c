@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
+ * Writes text through the process's mem file in /proc, without mapping the text writable.
+ *
  * The descriptor is kept, because the file can't be opened after setuid or chroot. A kept
  * descriptor can go bad in two ways, and both are checked before each change: the program closes
  * it and reuses the number, or a child inherits it, and would patch its parent.
@@ -50,7 +52,7 @@ static bool map_mem_state(void)
 }
 
 /*
- * Writes name their offset, so the file's own position is free to carry a mark. It lies where no
+ * Writes name their offset, so the file's own position is free to carry a cookie. It lies where no
  * program seeks, and is cheaper to look at than the file's identity, which serves if it fails.
  */
 static off_t position_cookie(void)

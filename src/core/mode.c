@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
+ * The public calls that choose the mode and the writer, and that prepare for patching.
+ *
  * A quiet change interrupts nobody only because three things were paid for on entering the mode:
  *
  *	1. The writer is one that sends no interrupt.
@@ -12,13 +14,6 @@
 #include <errno.h>
 
 #include "core/core.h"
-
-static const struct jl_mode all_modes[] = {
-	{ JUMP_LABEL_MODE_TRAPLESS, SIZE_MAX, JL_SYNC_AFTER_EACH_PHASE, NULL },
-	{ JUMP_LABEL_MODE_BATCH, SIZE_MAX, JL_SYNC_AFTER_EACH_PHASE, jl_trap_check },
-	{ JUMP_LABEL_MODE_SINGLE, 1, JL_SYNC_AFTER_EACH_PHASE, jl_trap_check },
-	{ JUMP_LABEL_MODE_QUIET, SIZE_MAX, JL_SYNC_BETWEEN_PHASES, NULL },
-};
 
 /* On x86-64, mprotect interrupts the other cores to flush their TLBs. aarch64 broadcasts that. */
 static int use_writer(struct jl_report *report, enum jump_label_writer writer, bool is_quiet)
@@ -56,11 +51,12 @@ int jl_writer_set(struct jl_report *report, enum jump_label_writer writer)
 	return use_writer(report, writer, jl_engine_is_quiet());
 }
 
-int choose_mode(struct jl_report *report, enum jump_label_mode mode)
+/* Prepares the trap handler and the writer that @mode needs. A failure keeps the previous mode. */
+static int choose_mode(struct jl_report *report, enum jump_label_mode mode)
 {
 	bool is_quiet = mode == JUMP_LABEL_MODE_QUIET;
 
-	if ((size_t)mode >= JL_COUNT(all_modes))
+	if ((unsigned)mode > JUMP_LABEL_MODE_QUIET)
 		return jl_fail(report, EINVAL,
 			       "unknown mode %d; pass one of the JUMP_LABEL_MODE_ values",
 			       (int)mode);
@@ -69,12 +65,12 @@ int choose_mode(struct jl_report *report, enum jump_label_mode mode)
 			       "this CPU can't change code without interrupting the other cores; "
 			       "build with JUMP_LABEL_NO_PATCH to spare them");
 
-	int err = jl_mode_traps(&all_modes[mode]) ? jl_trap_install(report) : 0;
+	int err = jl_engine_prepare(report, mode);
 
 	if (!err && is_quiet != jl_engine_is_quiet())
 		err = use_writer(report, jl_writer_chosen(), is_quiet);
 	if (!err)
-		jl_engine_use(&all_modes[mode]);
+		jl_engine_use(mode);
 	return err;
 }
 
@@ -97,7 +93,7 @@ static int reshape_sites(struct jl_report *report)
 	return jl_end_batch(batch, began, err ? err : jl_engine_apply(report, batch));
 }
 
-/* A key that never changes may be read-only. One that bears a stamp has been written before. */
+/* A key that never changes may be read-only. One with a cookie has been written before. */
 static void touch_key(const struct jl_module *module, struct static_key *key)
 {
 	if ((key->flags & JL_KEY_HAS_COOKIE) ||
@@ -105,7 +101,8 @@ static void touch_key(const struct jl_module *module, struct static_key *key)
 		jl_touch(key, sizeof(*key));
 }
 
-void touch_quiet_data(void)
+/* In the quiet mode, has the kernel copy the pages of data that a change writes. */
+static void touch_quiet_data(void)
 {
 	if (!jl_engine_is_quiet())
 		return;
@@ -138,7 +135,27 @@ int jl_mode_set(struct jl_report *report, enum jump_label_mode mode)
 	return err;
 }
 
-/* The public calls that prepare and configure patching. */
+/* Fails if a change would, judging by the first site of each text or by all of them. */
+static int probe_patching(bool every_site)
+{
+	struct jl_txn txn;
+	int err = jl_txn_begin(&txn, NULL);
+
+	if (err)
+		return jl_txn_end(&txn, err);
+	err = jl_engine_probe(txn.report, every_site);
+	if (!err)
+		err = jl_check_none_missing(txn.report);
+	jl_for_each_module(module)
+		if (!err)
+			err = jl_check_module(txn.report, module);
+	return jl_txn_end(&txn, err);
+}
+
+int jl_init(void)
+{
+	return probe_patching(false);
+}
 
 int jump_label_init(void)
 {
@@ -153,7 +170,7 @@ int jump_label_prefault(void)
 	if (!err)
 		touch_quiet_data();
 	err = jl_txn_end(&txn, err);
-	return err ? err : jl_probe(true);
+	return err ? err : probe_patching(true);
 }
 
 int jump_label_set_mode(enum jump_label_mode mode)

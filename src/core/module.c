@@ -53,16 +53,12 @@ static int by_site_address(const void *left, const void *right)
 	return JL_ORDER(a->offset, b->offset);
 }
 
-/* jl_sort passes no argument, and modules can be read in several threads at once. */
-static _Thread_local const struct jl_site *sites_being_sorted;
-
 static int by_key_then_address(const void *left, const void *right)
 {
-	uint32_t i = *(const uint32_t *)left, j = *(const uint32_t *)right;
-	uintptr_t a = (uintptr_t)sites_being_sorted[i].key;
-	uintptr_t b = (uintptr_t)sites_being_sorted[j].key;
+	const struct jl_site *a = *(const struct jl_site *const *)left;
+	const struct jl_site *b = *(const struct jl_site *const *)right;
 
-	return a == b ? JL_ORDER(i, j) : JL_ORDER(a, b);
+	return a->key == b->key ? JL_ORDER(a, b) : JL_ORDER((uintptr_t)a->key, (uintptr_t)b->key);
 }
 
 static bool is_same_site(const struct jl_site *a, const struct jl_site *b)
@@ -101,14 +97,21 @@ static bool index_sites(struct jl_module *module)
 	jl_sort(module->sites, module->site_count, sizeof(*module->sites), by_site_address);
 	drop_repeats(module);
 	jl_table_check_functions(module);
-	module->by_key = calloc(module->site_count, sizeof(*module->by_key));
-	if (!module->by_key)
-		return false;
-	for (size_t i = 0; i < module->site_count; i++)
-		module->by_key[i] = (uint32_t)i;
-	sites_being_sorted = module->sites;
-	jl_sort(module->by_key, module->site_count, sizeof(*module->by_key), by_key_then_address);
-	return true;
+
+	/* jl_sort passes no argument, so it sorts pointers, of which by_key keeps the indexes. */
+	size_t count = module->site_count;
+	struct jl_site **sorted = (struct jl_site **)calloc(count, sizeof(*sorted));
+
+	module->by_key = sorted ? calloc(count, sizeof(*module->by_key)) : NULL;
+	if (module->by_key) {
+		for (size_t i = 0; i < count; i++)
+			sorted[i] = &module->sites[i];
+		jl_sort((void *)sorted, count, sizeof(*sorted), by_key_then_address);
+		for (size_t i = 0; i < count; i++)
+			module->by_key[i] = (uint32_t)(sorted[i] - module->sites);
+	}
+	free((void *)sorted);
+	return module->by_key;
 }
 
 /* The index of the first site that ends after @address. */

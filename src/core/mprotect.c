@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
+ * Opens text for writing with mprotect, and closes it again.
+ *
  * Each mprotect interrupts the other cores, so nearby sites share one call. Only sites far apart
  * get a call each, which spares the kernel a walk over the page tables between them.
  *

@@ -12,9 +12,7 @@
 
 #include "core/module.h"
 
-/* All that the phases and the writer know of a site. Everything in patch/ needs the key lock. */
-
-/* Packed, because the queue has room for one of these for each site. */
+/* All that the phases know of a site. It is packed, because the queue has room for every site. */
 struct __attribute__((packed)) jl_patch {
 	uintptr_t address;
 	unsigned char old_bytes[JL_PATCH_MAX], new_bytes[JL_PATCH_MAX];
@@ -28,12 +26,10 @@ struct jump_label_batch {
 	size_t count;
 };
 
-/* Turns sites into patches, and holds them for the change under way. */
-
 /* Makes room for this many sites, so that no change has to. The queue must be empty. */
 bool jl_queue_reserve(size_t capacity);
 
-/* See core/touch.h. */
+/* Applies jl_touch to the queue. */
 void jl_queue_touch(void);
 
 /* Whether the site can be given the form @wanted. With a @report, says why not. */
@@ -47,14 +43,11 @@ int jl_queue_check(struct jl_report *report, const struct jl_module *module,
 int jl_queue_offer(struct jl_report *report, const struct jl_module *module, struct jl_site *site,
 		   enum jl_form wanted);
 
-/* Ends a run of offers or checks, and empties the queue. The result lasts until the next
- * jl_queue_offer(). */
+/* Ends a run of offers or checks, and empties the queue. The result lasts until the next offer. */
 struct jump_label_batch jl_queue_take(void);
 
 /* For a batch that was not applied, or only in part: records the form that each site is left in. */
 void jl_queue_note_failure(struct jump_label_batch batch);
-
-/* Writes the program's text: by plain stores to pages made writable, or through the mem file. */
 
 /* Covers the whole pages around the range. Returns 0 or -errno. */
 int jl_text_protect(uintptr_t start, uintptr_t end, int protection);
@@ -109,8 +102,6 @@ static inline void jl_pass_put(struct jl_pass *pass, uintptr_t address, const un
 /* Returns 0 or -errno. */
 int jl_pass_finish(struct jl_pass *pass);
 
-/* Opens text for writing with mprotect, and closes it again, in as few calls as is sensible. */
-
 /* Returns 0, or -errno with all pages closed again. */
 int jl_pages_open(struct jl_report *report, struct jump_label_batch batch);
 void jl_pages_close(struct jl_report *report, struct jump_label_batch batch);
@@ -127,8 +118,6 @@ bool jl_pages_are_left_open(void);
 /* Tries again to close whatever a failure has left open. */
 void jl_pages_retry_close(void);
 
-/* The process's own mem file in /proc, which writes text without mapping it writable. */
-
 /* Makes sure of a descriptor for this very process. Returns 0 or -errno. */
 int jl_mem_open(void);
 void jl_mem_close(void);
@@ -144,8 +133,6 @@ unsigned char *jl_mem_buffer(void);
 int jl_mem_write(uintptr_t address, size_t size);
 
 void jl_mem_after_fork(void);
-
-/* Chooses between the two ways to write text. */
 
 /* For core/settings.c. */
 void jl_writer_use(enum jump_label_writer choice, bool is_through_mem);
@@ -170,57 +157,17 @@ int jl_writer_explain(struct jl_report *report, int err);
 int jl_writer_probe(struct jl_report *report, bool every_site);
 int jl_writer_probe_module(struct jl_report *report, struct jl_module *module, bool every_site);
 
-/* Makes every running thread of the process discard the instructions that it has fetched. */
-
-/* Asks the kernel, whatever it said before. */
-int register_for_syncs(struct jl_report *report);
-
-/* Registers, unless that has been done. */
+/* Registers for membarrier, unless that has been done. */
 int jl_sync_prepare(struct jl_report *report);
 
-/* With no @report, it fails quietly. */
+/* Makes every running thread discard the instructions that it has fetched. @report may be NULL. */
 int jl_sync_cores(struct jl_report *report);
-
-/* The protocol: rewrites a batch of sites while other threads run through them. */
-
-enum jl_syncs {
-	JL_SYNC_AFTER_EACH_PHASE,
-	JL_SYNC_BETWEEN_PHASES, /* so a core may take an old branch for a while yet */
-	JL_SYNC_NEVER		/* for sites that no other thread is near */
-};
-
-struct jl_protocol {
-	unsigned char guard;
-	enum jl_syncs syncs;
-};
-
-/*
- * Gives each patch its new bytes. The writer must be open. After a failure each site can be
- * executed, and its patch says whether it is as it was or torn.
- */
-int run_phases(struct jl_report *report, struct jump_label_batch batch,
-	       struct jl_protocol protocol);
 
 void jl_phases_watch(jump_label_phase_fn callback, void *arg);
 
-/* Applies the queue. A mode is only a guard, a capacity, and whether to make the last sync. */
-
-struct jl_mode {
-	enum jump_label_mode name;
-	size_t capacity;
-	enum jl_syncs syncs;
-
-	/* If the guard is int3, this fails when a trap would not be handled. Otherwise NULL. */
-	int (*check_handler)(struct jl_report *report);
-};
-
-static inline bool jl_mode_traps(const struct jl_mode *mode)
-{
-	return mode->check_handler && jl_arch_has_tail();
-}
-
-/* For core/settings.c. */
-void jl_engine_use(const struct jl_mode *mode);
+/* Installs the trap handler, if @mode needs it. */
+int jl_engine_prepare(struct jl_report *report, enum jump_label_mode mode);
+void jl_engine_use(enum jump_label_mode mode);
 
 /* Needs no lock. */
 enum jump_label_mode jl_engine_mode(void);
@@ -247,9 +194,7 @@ int jl_engine_apply_unsynced(struct jl_report *report, struct jump_label_batch b
 /* Makes the sync that quiet changes have left out. */
 int jl_engine_sync(struct jl_report *report);
 
-/* The SIGTRAP handler of the int3 modes. */
-
-/* Installs the handler for good: a trap can arrive any time after its guard has gone. */
+/* Installs the SIGTRAP handler for good: a trap can arrive any time after its guard has gone. */
 int jl_trap_install(struct jl_report *report);
 
 /* Fails if the program has since replaced it. */

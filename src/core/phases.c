@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
+ * Rewrites a batch of sites while other threads run through them.
+ *
  * No store replaces five bytes at once, and a core may run a mixture of any bytes that a site has
  * held since the last sync. Each phase is harmless in every such mixture:
  *
@@ -27,6 +29,17 @@
 
 #include "core/patch.h"
 
+enum jl_syncs {
+	JL_SYNC_AFTER_EACH_PHASE,
+	JL_SYNC_BETWEEN_PHASES, /* so a core may take an old branch for a while yet */
+	JL_SYNC_NEVER		/* for sites that no other thread is near */
+};
+
+struct jl_protocol {
+	unsigned char guard;
+	enum jl_syncs syncs;
+};
+
 const struct jl_observer *jl_observer;
 
 /* From <linux/membarrier.h>, which a musl toolchain may lack. */
@@ -52,7 +65,8 @@ static int explain_sync(struct jl_report *report, int err)
 		       jl_strerror(-err));
 }
 
-int register_for_syncs(struct jl_report *report)
+/* Registers again even if we have before, so that a new filter shows. */
+static int register_for_syncs(struct jl_report *report)
 {
 	int err = call_membarrier(REGISTER_PRIVATE_EXPEDITED_SYNC_CORE);
 
@@ -83,7 +97,7 @@ int jl_sync_cores(struct jl_report *report)
 		return 0;
 	if (!err)
 		err = sync_registered();
-	/* Until the kernel relents, later changes then fail before they write a guard. */
+	/* The next change then registers again, so a lasting refusal stops it before any write. */
 	if (err)
 		is_sync_registered = false;
 	else
@@ -181,7 +195,10 @@ static void undo_first_phase(struct jump_label_batch batch)
 			jl_pass_put(&pass, patch->address, patch->old_bytes, jl_arch.head_size);
 	}
 	(void)jl_pass_finish(&pass);
-	/* A core may have fetched a hot site's new head. If this fails too, it soon drops that. */
+	/*
+	 * A core may have fetched a hot site's new head. If this sync fails too, that is still a
+	 * whole instruction.
+	 */
 	(void)jl_sync_cores(NULL);
 	for (size_t i = 0; i < batch.count; i++)
 		if (!holds_old_bytes(&batch.patches[i]))
@@ -196,7 +213,12 @@ static enum jump_label_phase first_phase(struct jump_label_batch batch)
 	return JUMP_LABEL_PHASE_HEAD;
 }
 
-int run_phases(struct jl_report *report, struct jump_label_batch batch, struct jl_protocol protocol)
+/*
+ * Gives each patch its new bytes. The writer must be open. After a failure each site can be
+ * executed, and its patch says whether it is as it was or torn.
+ */
+static int run_phases(struct jl_report *report, struct jump_label_batch batch,
+		      struct jl_protocol protocol)
 {
 	enum jump_label_phase phase = first_phase(batch);
 	int err = run_phase(report, batch, phase, protocol);
@@ -213,19 +235,29 @@ int run_phases(struct jl_report *report, struct jump_label_batch batch, struct j
 	return err;
 }
 
-static const struct jl_mode by_default = { JUMP_LABEL_MODE_TRAPLESS, SIZE_MAX,
-					   JL_SYNC_AFTER_EACH_PHASE, NULL };
-static _Atomic(const struct jl_mode *) mode_in_use = &by_default;
+static _Atomic(enum jump_label_mode) mode_in_use = JUMP_LABEL_MODE_TRAPLESS;
 static size_t capacity_override;
 
-void jl_engine_use(const struct jl_mode *mode)
+/* A mode is only a guard, a capacity, and whether to make the last sync. */
+static bool mode_traps(enum jump_label_mode mode)
+{
+	return jl_arch_has_tail() &&
+	       (mode == JUMP_LABEL_MODE_BATCH || mode == JUMP_LABEL_MODE_SINGLE);
+}
+
+int jl_engine_prepare(struct jl_report *report, enum jump_label_mode mode)
+{
+	return mode_traps(mode) ? jl_trap_install(report) : 0;
+}
+
+void jl_engine_use(enum jump_label_mode mode)
 {
 	mode_in_use = mode;
 }
 
 enum jump_label_mode jl_engine_mode(void)
 {
-	return mode_in_use->name;
+	return mode_in_use;
 }
 
 void jl_engine_set_capacity(size_t sites)
@@ -235,12 +267,14 @@ void jl_engine_set_capacity(size_t sites)
 
 size_t jl_engine_capacity(void)
 {
-	return capacity_override ? capacity_override : mode_in_use->capacity;
+	if (capacity_override)
+		return capacity_override;
+	return mode_in_use == JUMP_LABEL_MODE_SINGLE ? 1 : SIZE_MAX;
 }
 
 static int check_guard(struct jl_report *report)
 {
-	return jl_mode_traps(mode_in_use) ? mode_in_use->check_handler(report) : 0;
+	return mode_traps(mode_in_use) ? jl_trap_check(report) : 0;
 }
 
 int jl_engine_probe(struct jl_report *report, bool every_site)
@@ -259,8 +293,8 @@ int jl_engine_probe(struct jl_report *report, bool every_site)
 static int run_slices(struct jl_report *report, struct jump_label_batch rest, enum jl_syncs syncs)
 {
 	size_t capacity = jl_engine_capacity();
-	struct jl_protocol protocol = { jl_mode_traps(mode_in_use) ? jl_arch.trap_guard
-								   : jl_arch.trapless_guard,
+	struct jl_protocol protocol = { mode_traps(mode_in_use) ? jl_arch.trap_guard
+								: jl_arch.trapless_guard,
 					syncs };
 	int err = 0;
 
@@ -274,7 +308,7 @@ static int run_slices(struct jl_report *report, struct jump_label_batch rest, en
 	return err;
 }
 
-/* This goes by the name of the mode, because its syncs are what the checker is there to check. */
+/* The promise follows from the mode, and not from the syncs, which the checker is to check. */
 static enum jl_promise promise_of_mode(int err)
 {
 	if (err)
@@ -305,7 +339,9 @@ static int apply_batch(struct jl_report *report, struct jump_label_batch batch, 
 
 int jl_engine_apply(struct jl_report *report, struct jump_label_batch batch)
 {
-	return apply_batch(report, batch, mode_in_use->syncs);
+	return apply_batch(report, batch,
+			   jl_engine_is_quiet() ? JL_SYNC_BETWEEN_PHASES
+						: JL_SYNC_AFTER_EACH_PHASE);
 }
 
 int jl_engine_apply_unsynced(struct jl_report *report, struct jump_label_batch batch)

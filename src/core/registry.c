@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
+ * The list of the modules that are loaded.
+ *
  * The trap handler reads this list with no lock, so a module may be freed only when no reader can
  * be in it. A reader counts itself in before it loads the head, and a remover unlinks before it
  * looks at the count. All of these accesses are sequentially consistent: either the remover sees
@@ -8,8 +10,6 @@
  * Readers that come later join the other of two counts, so a stream of them can't keep the
  * remover waiting.
  */
-#include <time.h>
-
 #include "core/module.h"
 
 static _Atomic(struct jl_module *) first_module;
@@ -43,7 +43,7 @@ static void wait_for_registry_readers(void)
 
 		/* Sleep: a yield would never let a reader of lower priority finish. */
 		while (registry_readers[old])
-			nanosleep(&(struct timespec){ .tv_nsec = 10000 }, NULL);
+			jl_nap();
 	}
 }
 
@@ -147,7 +147,6 @@ size_t jl_registry_sites_of(const struct static_key *key)
 }
 
 /* A seal is per module, so that a plugin that is loaded later can still set its own keys up. */
-
 static bool ever_sealed;
 
 bool jl_key_is_sealed(const struct static_key *key)

@@ -28,9 +28,16 @@ static int end_hold(struct jl_hold *hold, int result)
 	return result;
 }
 
+/* Empties the queue. */
+static void clear_held_queue(struct jl_hold *hold)
+{
+	while (hold->queued)
+		hold->queue[--hold->queued]->is_queued = false;
+}
+
 int jump_label_lock(void)
 {
-	/* Its report outlives the lock, so the next holder can't share it. */
+	/* The hold's report outlives the lock, so the next holder can't share it. */
 	struct jl_hold *hold = calloc(1, sizeof(*hold));
 
 	if (!hold)
@@ -54,8 +61,7 @@ void jump_label_unlock(void)
 	if (hold->queued)
 		jl_note(hold->txn.report,
 			"a queue of %zu %s was dropped; call arch_jump_label_transform_apply "
-			"before "
-			"jump_label_unlock",
+			"before jump_label_unlock",
 			hold->queued, hold->queued == 1 ? "entry" : "entries");
 	clear_held_queue(hold);
 	current_hold = NULL;
@@ -91,14 +97,6 @@ int jl_hold_leave(struct jl_hold *hold, int result)
 	hold->is_in_call = false;
 	return result;
 }
-
-void clear_held_queue(struct jl_hold *hold)
-{
-	while (hold->queued)
-		hold->queue[--hold->queued]->is_queued = false;
-}
-
-/* The calls of <jumplabel/patch.h> that find entries and look at them. */
 
 int jl_entry_find(struct jl_report *report, const struct jump_entry *entry, struct jl_place *place)
 {
@@ -169,7 +167,7 @@ struct entry_facts {
 	bool should_jump;
 };
 
-/* All zeros for a bad entry. It serves with the lock or without, and in a phase callback. */
+/* All zeros for a bad entry. This works with the lock or without, and in a phase callback. */
 static struct entry_facts look_up_entry(const struct jump_entry *entry)
 {
 	struct entry_facts facts = { 0 };
@@ -219,7 +217,7 @@ enum jump_label_type jump_label_entry_type(const struct jump_entry *entry)
 
 /*
  * The calls of <jumplabel/patch.h> that patch. They take the steps of a commit, with the program
- * choosing the sites and their forms. The program's queue is only a list of wishes: the sites are
+ * choosing the sites and their forms. The program's queue is only a list of entries: the sites are
  * offered to the engine's queue when it is applied, and their bytes are checked once more then.
  */
 

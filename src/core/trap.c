@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
+ * The SIGTRAP handler of the int3 modes.
+ *
  * A trap can reach the handler long after its change has ended, and even in the middle of a later
  * one, so neither the queue nor the site's bytes say whose it is. The address does: an int3 at a
  * known site is ours. The thread resumes after the site, as if it were a NOP. That is always

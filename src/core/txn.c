@@ -42,7 +42,7 @@ int jl_txn_begin(struct jl_txn *txn, struct jl_report *report)
 	return jl_txn_lock(txn);
 }
 
-/* It differs for each address, and for each copy of the library. */
+/* The cookie differs for each address, and for each instance of the library. */
 static struct static_key *cookie_of(const struct static_key *key)
 {
 	return (struct static_key *)((uintptr_t)key ^ (uintptr_t)&jl_key_lock);
@@ -91,7 +91,7 @@ static bool refuse_staging(struct jl_txn *txn, const void *key, const char *caus
 	return false;
 }
 
-/* Returns false, and dooms the commit, if no branch would follow this key. */
+/* Returns false, and makes the commit fail, if no branch would follow this key. */
 static bool stage_key(struct jl_txn *txn, struct static_key *key)
 {
 	if (!jl_key_is_aligned(key))
@@ -156,7 +156,8 @@ void jl_txn_withdraw_override(struct jl_txn *txn, struct static_key *key)
 	jl_txn_set_flags(txn, key, JL_KEY_OVERRIDDEN, 0);
 }
 
-void derive_value(struct jl_txn *txn, struct static_key *key)
+/* Unless a staged key is overridden, its count decides its value. */
+static void derive_value(struct jl_txn *txn, struct static_key *key)
 {
 	if (!(jl_key_next_flags(key) & JL_KEY_OVERRIDDEN))
 		stage_value(key, jl_key_next_count(key));
@@ -220,11 +221,6 @@ bool jl_kernel_result(int err)
 		errno = -err;
 	return !err;
 }
-
-/*
- * A commit flows one way: settle the keys, collect their sites, patch them, publish the keys.
- * txn.h has the argument for its correctness.
- */
 
 static int validate_staged(struct jl_txn *txn)
 {
@@ -301,6 +297,7 @@ static void publish_staged(struct jl_txn *txn)
 	}
 }
 
+/* A commit flows one way: validate the keys, collect and patch their sites, publish the keys. */
 int jl_txn_commit(struct jl_txn *txn)
 {
 	int err = validate_staged(txn);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A transaction holds the key lock, which guards every count, every site and all of patch/.
+ * A transaction holds the key lock, which guards every count, every site and all of patch.h.
  *
  *	err = jl_txn_begin(&txn, NULL);
  *	if (!err)
@@ -12,7 +12,7 @@
  *	1. Staging writes only a key's differences, which nothing reads without the lock. Until they
  *	   are published, dropping them leaves every key as it was.
  *	2. Every check that can refuse the change comes before the first write to text: the counts,
- *	   the seals, the hooks, modules that are out of reach, and the bytes of every site.
+ *	   the seals, the hooks, modules that cannot be patched, and the bytes of every site.
  *	3. The keys are published last, after the final sync. So whoever sees a key's new value, or
  *	   takes the lock after us, finds its sites done. That is why an inc from 1 to 2 takes the
  *	   lock too: without it, it could return while the inc from 0 to 1 was still patching.
@@ -41,7 +41,7 @@ enum {
 	JL_KEY_OVERRIDDEN = 1 << 5,
 	JL_KEY_STAGED = 1 << 6,
 	JL_KEY_HAS_COOKIE = 1 << 7, /* see jl_key_set_cookie */
-	JL_KEY_ORPHANED = 1 << 8    /* its module has departed, but may be mapped still */
+	JL_KEY_ORPHANED = 1 << 8    /* its module was removed, but may still be mapped */
 };
 
 static inline bool jl_key_is_number(const struct static_key *key)
@@ -122,7 +122,7 @@ int jl_txn_check_reentry(struct jl_report *report);
 
 /*
  * Takes the key lock. A caller that holds some other lock passes its own @report, and closes that
- * later. A public call uses jl_txn_enter of core/start.h, which starts the library first.
+ * later. A public call uses jl_txn_enter, which starts the library first.
  */
 int jl_txn_begin(struct jl_txn *txn, struct jl_report *report);
 
@@ -142,16 +142,13 @@ void jl_txn_set_flags(struct jl_txn *txn, struct static_key *key, unsigned mask,
 void jl_txn_override(struct jl_txn *txn, struct static_key *key, int value);
 void jl_txn_withdraw_override(struct jl_txn *txn, struct static_key *key);
 
-/* For the commit: unless a staged key is overridden, its count decides its value. */
-void derive_value(struct jl_txn *txn, struct static_key *key);
-
 /* Stages one operation, if the key's count allows it. */
 int jl_txn_change(struct jl_txn *txn, struct static_key *key, enum jump_label_op op);
 
 /* Patches the sites, and then publishes the keys; or fails, and publishes none. */
 int jl_txn_commit(struct jl_txn *txn);
 
-/* For a module's arrival, which can't be refused: publishes anyway, and repairs later. */
+/* For a new module, which can't be refused: publishes anyway, and leaves a repair pending. */
 int jl_txn_force(struct jl_txn *txn);
 
 /*
@@ -163,18 +160,19 @@ int jl_txn_heal(struct jl_txn *txn);
 /* Whether jl_txn_heal is known to have work to do. It needs no lock, and reads no site. */
 bool jl_needs_repair(void);
 
+/* While this is set, every count goes through a commit and its hooks. */
+void jl_txn_suspend_fast_path(bool suspended);
+
 void jl_txn_discard(struct jl_txn *txn);
 
 /* Has a key remember its address, so that a copy of it can be told from it. It is not staged. */
 void jl_key_set_cookie(struct static_key *key);
 
-/* Whether such a key is a copy of a stamped one, or belongs to another copy of the library. */
+/* Whether the key is a copy of one with a cookie, or belongs to another instance. */
 bool jl_key_has_wrong_cookie(const struct static_key *key);
 
 /* Turns 0 or -errno into the result and errno of a call with a kernel name. */
 bool jl_kernel_result(int err);
-
-/* Compares sites with their keys. Needs the key lock. */
 
 /* Has the next change look at all of the module's sites, and repair those that need it. */
 void jl_mark_stale(struct jl_module *module);
@@ -196,11 +194,6 @@ int jl_end_batch(struct jump_label_batch batch, uint64_t began, int err);
 
 /* Fails, and names the first, if any site disagrees with its key. */
 int jl_verify_module(struct jl_report *report, struct jl_module *module);
-
-/* Refuses a change that might leave a branch behind, out of our reach. Needs the key lock. */
-
-/* Fails if a key that the change moves may be tested where no site can be patched. */
-int check_patchable(struct jl_txn *txn);
 
 /* Fails, and says why, unless every site and flag of the module was accepted. */
 int jl_check_module(struct jl_report *report, const struct jl_module *module);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The checker. After each write it reads the sites as they now are, and asks testing/fetch.h what a
- * core could make of them. It keeps the first fault, with the steps that led there.
+ * The checker. After each write it reads the sites as they now are, and asks a model of the weakest
+ * CPU what a core could make of them. It keeps the first fault, with the steps that led there.
  *
  * A sync touches no site. It is only counted, and a site finds out at its next write.
  */
@@ -20,28 +20,18 @@
 
 /* Two values are guards and two are of the forms, so five hold a fault if any number does. */
 enum {
-	JL_FETCH_VALUES = 5
+	FETCH_VALUES = 5
 };
 
-struct jl_fetch {
+struct fetch_model {
 	struct jl_site site;
-	struct jl_unit {
-		uint32_t values[JL_FETCH_VALUES];
+	struct fetch_unit {
+		uint32_t values[FETCH_VALUES];
 		size_t count;
 	} units[sizeof(jl_bytes)];
 };
 
-/* After a sync, a core can fetch only what memory holds. */
-void jl_fetch_sync(struct jl_fetch *fetch, jl_bytes held);
-void jl_fetch_write(struct jl_fetch *fetch, jl_bytes held);
-
-/* Finds a mixture that a core could fetch, and that is neither the NOP, the jump nor a guard. */
-bool jl_fetch_find_torn(const struct jl_fetch *fetch, jl_bytes *mixture);
-
-/* Finds a mixture that a core could fetch, and that is not @wanted. */
-bool jl_fetch_find_other(const struct jl_fetch *fetch, jl_bytes wanted, jl_bytes *mixture);
-
-static size_t unit_count(const struct jl_fetch *fetch)
+static size_t unit_count(const struct fetch_model *fetch)
 {
 	return fetch->site.size / jl_arch.head_size;
 }
@@ -51,33 +41,34 @@ static size_t unit_bits(void)
 	return 8 * (size_t)jl_arch.head_size;
 }
 
-static void add_unit_value(struct jl_unit *unit, uint32_t value)
+static void add_unit_value(struct fetch_unit *unit, uint32_t value)
 {
 	for (size_t i = 0; i < unit->count; i++)
 		if (unit->values[i] == value)
 			return;
-	if (unit->count < JL_FETCH_VALUES)
+	if (unit->count < FETCH_VALUES)
 		unit->values[unit->count++] = value;
 }
 
-void jl_fetch_write(struct jl_fetch *fetch, jl_bytes held)
+static void fetch_write(struct fetch_model *fetch, jl_bytes held)
 {
 	for (size_t i = 0; i < unit_count(fetch); i++, held >>= unit_bits())
 		add_unit_value(&fetch->units[i],
 			       (uint32_t)(held & (((jl_bytes)1 << unit_bits()) - 1)));
 }
 
-void jl_fetch_sync(struct jl_fetch *fetch, jl_bytes held)
+/* After a sync, a core can fetch only what memory holds. */
+static void fetch_sync(struct fetch_model *fetch, jl_bytes held)
 {
 	memset(fetch->units, 0, sizeof(fetch->units));
-	jl_fetch_write(fetch, held);
+	fetch_write(fetch, held);
 }
 
 /*
  * The mixtures are numbered as an odometer counts, with the last unit turning fastest. Returns
  * false if there are no more than @number.
  */
-static bool nth_mixture(const struct jl_fetch *fetch, size_t number, jl_bytes *mixture)
+static bool nth_mixture(const struct fetch_model *fetch, size_t number, jl_bytes *mixture)
 {
 	*mixture = 0;
 	for (size_t i = unit_count(fetch); i--; number /= fetch->units[i].count)
@@ -92,7 +83,8 @@ static bool is_guarded(const struct jl_site *site, jl_bytes bytes)
 	       ((uint8_t)bytes == jl_arch.trapless_guard || (uint8_t)bytes == jl_arch.trap_guard);
 }
 
-bool jl_fetch_find_torn(const struct jl_fetch *fetch, jl_bytes *mixture)
+/* Finds a mixture that a core could fetch, and that is neither the NOP, the jump nor a guard. */
+static bool find_torn_mixture(const struct fetch_model *fetch, jl_bytes *mixture)
 {
 	for (size_t number = 0; nth_mixture(fetch, number, mixture); number++)
 		if (!is_guarded(&fetch->site, *mixture) &&
@@ -101,7 +93,8 @@ bool jl_fetch_find_torn(const struct jl_fetch *fetch, jl_bytes *mixture)
 	return false;
 }
 
-bool jl_fetch_find_other(const struct jl_fetch *fetch, jl_bytes wanted, jl_bytes *mixture)
+/* Finds a mixture that a core could fetch, and that is not @wanted. */
+static bool find_other_mixture(const struct fetch_model *fetch, jl_bytes wanted, jl_bytes *mixture)
 {
 	for (size_t number = 0; nth_mixture(fetch, number, mixture); number++)
 		if (*mixture != wanted)
@@ -120,7 +113,7 @@ struct site_step {
 
 struct site_record {
 	uintptr_t code;
-	struct jl_fetch fetch;
+	struct fetch_model fetch;
 	struct site_step steps[STEPS_KEPT]; /* a ring, which begins with the site as it was found */
 	size_t step_count;
 	uint64_t change; /* the last that had this site */
@@ -222,7 +215,7 @@ static struct site_record *add_site_record(uintptr_t code)
 	return checker.records = record;
 }
 
-/* A site's story begins afresh, unless an earlier change has left a write of it unsynced. */
+/* Restarts the site's record, unless an earlier change has left a write of it unsynced. */
 static struct site_record *follow_site(struct jl_place place)
 {
 	uintptr_t code = jl_site_code(place.module, place.site);
@@ -236,7 +229,7 @@ static struct site_record *follow_site(struct jl_place place)
 	if (!record->step_count || held != last_step(record)->held ||
 	    (record->change != checker.change && is_synced(record))) {
 		record->fetch.site = *place.site;
-		jl_fetch_sync(&record->fetch, held);
+		fetch_sync(&record->fetch, held);
 		record->steps[0] = (struct site_step){ held, checker.syncs };
 		record->step_count = 1;
 		(void)snprintf(record->name, sizeof(record->name),
@@ -255,11 +248,11 @@ static void note_site_write(struct site_record *record)
 	if (held == last_step(record)->held)
 		return;
 	if (is_synced(record))
-		jl_fetch_sync(&record->fetch, last_step(record)->held);
-	jl_fetch_write(&record->fetch, held);
+		fetch_sync(&record->fetch, last_step(record)->held);
+	fetch_write(&record->fetch, held);
 	*step_at(record, record->step_count++) = (struct site_step){ held, checker.syncs };
 	checker.last_written = record;
-	if (jl_fetch_find_torn(&record->fetch, &mixture))
+	if (find_torn_mixture(&record->fetch, &mixture))
 		record_fault(record, "; now a core could fetch", mixture,
 			     ", which is neither the NOP, the jump nor a guard");
 }
@@ -288,7 +281,7 @@ static void expect_synced(struct site_record *record)
 	jl_bytes mixture;
 
 	if (!is_synced(record) &&
-	    jl_fetch_find_other(&record->fetch, last_step(record)->held, &mixture))
+	    find_other_mixture(&record->fetch, last_step(record)->held, &mixture))
 		record_fault(record, "; the change ends, and a core could still fetch", mixture,
 			     ", because no sync follows the last write");
 }

@@ -93,7 +93,7 @@ const void *jump_label_test_trap_search(const void *code)
 	return (const void *)jl_trap_search((uintptr_t)code);
 }
 
-/* The engine took the write for done, so it would take these bytes for someone else's. */
+/* A site whose write was skipped is marked as torn, or its bytes would be refused as foreign. */
 static void mark_skipped_writes(struct jl_module *module)
 {
 	uintptr_t readable_page = 0;
@@ -121,8 +121,6 @@ void jl_test_hooks_clear(void)
 		jl_for_each_module(module)
 			mark_skipped_writes(module);
 }
-
-/* The two steps from which a program makes a protocol of its own. They are the engine's. */
 
 static int check_write_range(struct jl_report *report, struct jl_place place, size_t offset,
 			     const void *bytes, size_t size)

@@ -199,7 +199,7 @@ int jump_label_test_restore(void)
 {
 	struct jl_report report;
 
-	/* It may even have left with the lock. */
+	/* A test that has failed may have left while it held jump_label_lock. */
 	if (jl_hold_is_mine())
 		jump_label_unlock();
 	jl_report_open(&report);
@@ -212,8 +212,6 @@ int jump_label_test_restore(void)
 	}
 	return jl_report_close(&report, err);
 }
-
-/* Runs a test under every combination of some keys. */
 
 enum {
 	MOST_COMBINED_KEYS = 16

@@ -12,7 +12,7 @@
 /* Tells one check from another. It is 0 if none is under way. */
 unsigned long jl_check_number(void);
 
-/* Ends any check without a verdict. */
+/* Ends any check and reports nothing. */
 void jl_check_discard(void);
 
 /* Comes before each write of a program's own protocol, which lasts until the next change. */
