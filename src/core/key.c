@@ -1,63 +1,26 @@
 /* SPDX-License-Identifier: MIT */
 /* The public calls that change keys and numbers, and that inspect their sites. */
 #include <errno.h>
-#include <limits.h>
 
 #include <jumplabel/static_int.h>
 
 #include "core/core.h"
 
-/*
- * This is what a commit would come to, without the report and the staging that take most of its
- * time. It holds the same lock, so it still waits for the change that turned the key on. It refuses
- * nothing: whatever is unusual is left to a commit, which can say why.
- */
-
-static bool is_suspended;
-
-void jl_txn_suspend_fast_path(bool suspended)
+/* Begins one of the calls that the serving instance makes for all. No lock is held yet. */
+static int begin_key_call(struct jl_txn *txn, const void *caller)
 {
-	is_suspended = suspended;
-}
-
-static bool stays_on(int count, enum jump_label_op op)
-{
-	return op == JUMP_LABEL_INC ? count > 0 && count < INT_MAX
-				    : op == JUMP_LABEL_DEC && count > 1;
-}
-
-static bool is_routine(const struct static_key *key)
-{
-	const unsigned special = JUMP_LABEL_KEY_RO_ | JUMP_LABEL_KEY_NUMBER_ | JL_KEY_ORPHANED;
-
-	return !(key->flags & special) && !jl_key_has_wrong_cookie(key) && !is_suspended &&
-	       !jl_needs_repair() && !jl_pages_are_left_open();
-}
-
-/* Takes the key lock. Returns false, with nothing done, unless the count is all that there is to
- * change. */
-static bool jl_recount(struct static_key *key, enum jump_label_op op)
-{
-	/* The first look at the count only spares other changes a second turn at the lock. */
-	if (!key || !jl_key_is_aligned(key) || !stays_on(static_key_count(key), op) ||
-	    !jl_lock(&jl_key_lock))
-		return false;
-
-	bool is_done = stays_on(key->count, op) && is_routine(key);
-
-	if (is_done)
-		__atomic_store_n(&key->count, key->count + (op == JUMP_LABEL_INC ? 1 : -1),
-				 __ATOMIC_RELEASE);
-	jl_unlock(&jl_key_lock);
-	return is_done;
+	jl_txn_init(txn, NULL);
+	txn->origin.caller = caller;
+	if (jl_missing_modules)
+		jl_add_missing_modules(txn->report);
+	return jl_txn_lock(txn);
 }
 
 static int apply_changes(const struct jump_label_change *changes, size_t count, const void *caller)
 {
 	struct jl_txn txn;
-	int err = jl_txn_begin(&txn, NULL);
+	int err = begin_key_call(&txn, caller);
 
-	txn.origin.caller = caller;
 	if (!err && count && !changes)
 		err = jl_fail(txn.report, EINVAL,
 			      "the list of %zu changes is NULL; pass an array, or a count of 0",
@@ -69,42 +32,17 @@ static int apply_changes(const struct jump_label_change *changes, size_t count, 
 
 int jl_apply(const struct jump_label_change *changes, size_t count, const void *caller)
 {
-	if (count == 1 && changes && jl_recount(changes->key, changes->op))
+	if (count == 1 && changes && jl_txn_recount(changes->key, changes->op))
 		return 0;
 	return apply_changes(changes, count, caller);
-}
-
-static int verify_sites(struct jl_report *report)
-{
-	int err = jl_check_none_missing(report);
-
-	jl_for_each_module(module) {
-		int module_err = jl_verify_module(err ? NULL : report, module);
-
-		err = err ? err : module_err;
-	}
-	return err ? err : check_no_key_split(report);
 }
 
 int jl_verify(void)
 {
 	struct jl_txn txn;
-	int err = jl_txn_begin(&txn, NULL);
+	int err = begin_key_call(&txn, NULL);
 
-	return jl_txn_end(&txn, err ? err : verify_sites(txn.report));
-}
-
-int jl_txn_heal(struct jl_txn *txn)
-{
-	if (!verify_sites(NULL))
-		return 0;
-
-	struct jl_report *report = txn->report;
-
-	txn->report = NULL;
-	(void)jl_txn_commit(txn);
-	txn->report = report;
-	return verify_sites(report);
+	return jl_txn_end(&txn, err ? err : jl_verify_all(txn.report, true));
 }
 
 static int stage_number(struct jl_txn *txn, struct static_int *number, int value)
@@ -127,9 +65,8 @@ static int stage_number(struct jl_txn *txn, struct static_int *number, int value
 int jl_set_number(struct static_int *number, int value, const void *caller)
 {
 	struct jl_txn txn;
-	int err = jl_txn_begin(&txn, NULL);
+	int err = begin_key_call(&txn, caller);
 
-	txn.origin.caller = caller;
 	return jl_txn_end(&txn, err ? err : stage_number(&txn, number, value));
 }
 

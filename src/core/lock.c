@@ -43,7 +43,7 @@ void jl_nap(void)
 }
 
 /* A filter may forbid gettid. Linux makes a thread's clock of its ID, inverted, and three bits. */
-static unsigned own_thread_id(pthread_t thread)
+static unsigned lock_id_of(pthread_t thread)
 {
 	clockid_t clock = 0;
 
@@ -99,7 +99,7 @@ __attribute__((noinline)) static bool lock_slowly(struct jl_lock *lock, unsigned
 static inline bool acquire_lock(struct jl_lock *lock, bool may_wait)
 {
 	pthread_t thread = pthread_self();
-	unsigned self = own_thread_id(thread);
+	unsigned self = lock_id_of(thread);
 
 	if ((!take_free_word(&lock->pi_word, self) || lock->is_plain) &&
 	    !lock_slowly(lock, self, may_wait))

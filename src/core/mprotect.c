@@ -29,7 +29,7 @@ struct page_run {
 	uintptr_t start, end;
 };
 
-static bool any_left_open;
+static atomic_bool any_left_open;
 
 /*
  * Locked memory refuses this advice, which elsewhere only ages one page. A kernel that doesn't know
@@ -170,7 +170,8 @@ void jl_pages_retry_close(void)
 			if (text->left_open)
 				text->left_open =
 					jl_text_protect(text->start, text->end, text->protection);
-			any_left_open |= text->left_open;
+			if (text->left_open)
+				any_left_open = true;
 		}
 	}
 }

@@ -16,7 +16,6 @@ static _Atomic(struct jl_module *) first_module;
 static atomic_uint registry_readers[2];
 static atomic_uint registry_epoch;
 static size_t registered_sites;
-static bool has_lost_module;
 
 struct jl_module *jl_registry_first(void)
 {
@@ -117,16 +116,6 @@ struct jl_text *jl_registry_text_of(uintptr_t code)
 			if (code >= module->texts[i].start && code < module->texts[i].end)
 				return &module->texts[i];
 	return NULL;
-}
-
-void jl_registry_note_lost_module(void)
-{
-	has_lost_module = true;
-}
-
-bool jl_registry_has_lost_module(void)
-{
-	return has_lost_module;
 }
 
 size_t jl_registry_site_count(void)

@@ -84,30 +84,31 @@ int jl_txn_end(struct jl_txn *txn, int result)
 	return txn->report == &txn->own_report ? jl_report_close(txn->report, result) : result;
 }
 
-static bool refuse_staging(struct jl_txn *txn, const void *key, const char *cause)
-{
-	if (!txn->staging_error)
-		txn->staging_error = jl_fail(txn->report, EINVAL, "key %p %s", key, cause);
-	return false;
-}
-
-/* Returns false, and makes the commit fail, if no branch would follow this key. */
-static bool stage_key(struct jl_txn *txn, struct static_key *key)
+/* Says why no branch would follow this key, or returns NULL. */
+static inline const char *why_unchangeable(const struct static_key *key)
 {
 	if (!jl_key_is_aligned(key))
-		return refuse_staging(txn, key,
-				      "is not aligned; take it out of the packed structure");
+		return "is not aligned; take it out of the packed structure";
 	if (jl_key_is_staged(key))
-		return true;
+		return NULL;
 	if (key->flags & JL_KEY_ORPHANED)
-		return refuse_staging(
-			txn, key,
-			"is in a module whose destructors have run, so its sites can't "
-			"be patched; change it earlier");
+		return "is in a module whose destructors have run, so its sites can't be patched; "
+		       "change it earlier";
 	if (jl_key_has_wrong_cookie(key))
-		return refuse_staging(txn, key,
-				      "is a copy of a key, and no branch follows it; change the "
-				      "original, through a pointer or a reference");
+		return "is a copy of a key, and no branch follows it; change the original, through "
+		       "a pointer or a reference";
+	return NULL;
+}
+
+/* Returns false, and makes the commit fail, if the key can't change. */
+static bool stage_key(struct jl_txn *txn, struct static_key *key)
+{
+	const char *cause = why_unchangeable(key);
+
+	if (cause && !txn->staging_error)
+		txn->staging_error = jl_fail(txn->report, EINVAL, "key %p %s", (void *)key, cause);
+	if (cause || jl_key_is_staged(key))
+		return !cause;
 	if (txn->staged)
 		txn->last_staged->next_staged = key;
 	else
@@ -255,7 +256,7 @@ static bool only_repairs(struct jump_label_batch batch)
 	return true;
 }
 
-static int patch_sites(struct jl_txn *txn)
+static int patch_sites(struct jl_txn *txn, bool must_repair)
 {
 	uint64_t began = jl_clock_ns(CLOCK_MONOTONIC);
 	uint64_t syncs = jl_stat_read(JL_COUNT_SYNCS);
@@ -274,14 +275,19 @@ static int patch_sites(struct jl_txn *txn)
 	txn->cost.syncs = jl_stat_read(JL_COUNT_SYNCS) - syncs;
 	txn->cost.nanoseconds = jl_stat_read(JL_COUNT_NANOSECONDS) - nanoseconds;
 	/* A failed repair of other keys is logged, but it is no reason to lose this count. */
-	return err && collected && only_repairs(batch) ? 0 : err;
+	return err && collected && !must_repair && only_repairs(batch) ? 0 : err;
 }
 
-static int patch_staged(struct jl_txn *txn)
+static int patch_staged(struct jl_txn *txn, bool must_repair)
 {
 	txn->cost.syncs = txn->cost.nanoseconds = 0;
 	jl_pages_retry_close();
-	return jl_collect_is_needed(txn) ? patch_sites(txn) : 0;
+
+	bool has_work = txn->checks_sites || jl_collect_is_due();
+
+	jl_for_each_staged(key, txn->staged)
+		has_work |= jl_key_moves_sites(key);
+	return has_work ? patch_sites(txn, must_repair) : 0;
 }
 
 static void publish_staged(struct jl_txn *txn)
@@ -303,7 +309,7 @@ int jl_txn_commit(struct jl_txn *txn)
 	int err = validate_staged(txn);
 
 	if (!err)
-		err = patch_staged(txn);
+		err = patch_staged(txn, false);
 	if (!err)
 		publish_staged(txn);
 	jl_txn_discard(txn);
@@ -323,9 +329,55 @@ int jl_txn_force(struct jl_txn *txn)
 	(void)validate_staged(txn);
 	prefault_new_modules(txn->report);
 
-	int err = patch_staged(txn);
+	int err = patch_staged(txn, false);
 
 	publish_staged(txn);
 	jl_txn_discard(txn);
 	return err;
+}
+
+int jl_txn_heal(struct jl_txn *txn)
+{
+	if (!jl_verify_all(NULL, false) && !jl_needs_repair())
+		return 0;
+
+	int err = patch_staged(txn, true);
+
+	return err ? err : jl_verify_all(txn->report, false);
+}
+
+static bool is_fast_path_suspended;
+
+void jl_txn_suspend_fast_path(bool suspended)
+{
+	is_fast_path_suspended = suspended;
+}
+
+static bool stays_on(int count, enum jump_label_op op)
+{
+	return op == JUMP_LABEL_INC ? count > 0 && count < INT_MAX
+				    : op == JUMP_LABEL_DEC && count > 1;
+}
+
+/*
+ * This skips the report and the staging, which take most of a commit's time. It applies the tests
+ * of stage_key, validate_staged and patch_staged, and leaves any refusal to a commit, which can say
+ * why. It holds the key lock, so it still waits for the change that turned the key on.
+ */
+bool jl_txn_recount(struct static_key *key, enum jump_label_op op)
+{
+	/* The first look at the count only spares other changes a second turn at the lock. */
+	if (!key || !jl_key_is_aligned(key) || !stays_on(static_key_count(key), op) ||
+	    !jl_lock(&jl_key_lock))
+		return false;
+
+	bool is_done = stays_on(key->count, op) && !jl_key_is_number(key) &&
+		       !why_unchangeable(key) && !jl_key_is_sealed(key) && !jl_collect_is_due() &&
+		       !is_fast_path_suspended;
+
+	if (is_done)
+		__atomic_store_n(&key->count, key->count + (op == JUMP_LABEL_INC ? 1 : -1),
+				 __ATOMIC_RELEASE);
+	jl_unlock(&jl_key_lock);
+	return is_done;
 }

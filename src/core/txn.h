@@ -160,6 +160,12 @@ int jl_txn_heal(struct jl_txn *txn);
 /* Whether jl_txn_heal is known to have work to do. It needs no lock, and reads no site. */
 bool jl_needs_repair(void);
 
+/*
+ * The fast path of an inc or a dec that leaves its key on. It takes the key lock. Returns false,
+ * with nothing done, unless the count is all that a commit would change.
+ */
+bool jl_txn_recount(struct static_key *key, enum jump_label_op op);
+
 /* While this is set, every count goes through a commit and its hooks. */
 void jl_txn_suspend_fast_path(bool suspended);
 
@@ -180,8 +186,8 @@ void jl_mark_stale(struct jl_module *module);
 /* The jump, or else the form in which the site rests, given its key and the mode. */
 enum jl_form jl_form_for(const struct jl_site *site, bool jumps);
 
-/* Whether jl_collect has anything to look at. */
-bool jl_collect_is_needed(const struct jl_txn *txn);
+/* Whether even a change that moves no site has to go through jl_collect. */
+bool jl_collect_is_due(void);
 
 /* Checks the sites that the staged keys move, and those in need of repair. Lists them, or fails. */
 int jl_collect(struct jl_txn *txn, struct jump_label_batch *batch);
@@ -192,20 +198,21 @@ int jl_collect(struct jl_txn *txn, struct jump_label_batch *batch);
  */
 int jl_end_batch(struct jump_label_batch batch, uint64_t began, int err);
 
-/* Fails, and names the first, if any site disagrees with its key. */
-int jl_verify_module(struct jl_report *report, struct jl_module *module);
+/*
+ * Each reads the sites, marks a module as stale if one disagrees with its key, and names the first
+ * fault. A refused module or a split key always fails if @is_strict, and otherwise only if one of
+ * its branches may be wrong.
+ */
+int jl_verify_module(struct jl_report *report, struct jl_module *module, bool is_strict);
+int jl_verify_all(struct jl_report *report, bool is_strict);
 
 /* Fails, and says why, unless every site and flag of the module was accepted. */
 int jl_check_module(struct jl_report *report, const struct jl_module *module);
 
-/* While some module is refused or lost, even a change that moves no site has to be checked. */
-void jl_reach_note_doubt(void);
-bool jl_reach_is_in_doubt(void);
+/* How many modules are loaded and not registered. No key that they may share can change. */
+extern atomic_uint jl_missing_modules;
 
-/* Fails if any key that has a site is split in two. */
-int check_no_key_split(struct jl_report *report);
-
-/* Fails if a module could ever not be registered. */
+/* Fails if there are any, and has jl_report_close try again to add them. */
 int jl_check_none_missing(struct jl_report *report);
 
 #endif

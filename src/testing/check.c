@@ -185,7 +185,7 @@ static void record_fault(struct site_record *record, const char *who, jl_bytes b
 	append_fault(why);
 }
 
-static int by_record_address(const void *left, const void *right)
+static int by_site_record(const void *left, const void *right)
 {
 	return JL_ORDER(*(const uintptr_t *)left, *(const uintptr_t *)right);
 }
@@ -193,7 +193,7 @@ static int by_record_address(const void *left, const void *right)
 static struct site_record *find_site_record(uintptr_t code)
 {
 	struct site_record **found =
-		(struct site_record **)tfind(&code, &checker.tree, by_record_address);
+		(struct site_record **)tfind(&code, &checker.tree, by_site_record);
 
 	return found ? *found : NULL;
 }
@@ -204,7 +204,7 @@ static struct site_record *add_site_record(uintptr_t code)
 
 	if (record)
 		record->code = code;
-	if (!record || !tsearch(record, &checker.tree, by_record_address)) {
+	if (!record || !tsearch(record, &checker.tree, by_site_record)) {
 		free(record);
 		if (!checker.err)
 			append_fault("no memory to follow a site, so the check proves nothing");
@@ -361,7 +361,7 @@ void jl_check_discard(void)
 	jl_observer = NULL;
 	for (struct site_record *record; (record = checker.records);) {
 		checker.records = record->next;
-		(void)tdelete(record, &checker.tree, by_record_address);
+		(void)tdelete(record, &checker.tree, by_site_record);
 		free(record);
 	}
 	memset(&checker, 0, sizeof(checker));
