@@ -49,17 +49,24 @@ int jl_fd_open_canary(struct jl_fd *fd)
 	return jl_fd_adopt(fd, ends[1]);
 }
 
+/* A call that a filter refuses says nothing, so only EBADF counts as a closed descriptor. */
 bool jl_fd_is_ours(const struct jl_fd *fd)
 {
 	struct stat status;
 
-	return fd->number >= 0 && !fstat(fd->number, &status) && status.st_dev == fd->device &&
-	       status.st_ino == fd->inode;
+	if (fd->number < 0)
+		return false;
+	if (fstat(fd->number, &status))
+		return errno != EBADF;
+	return status.st_dev == fd->device && status.st_ino == fd->inode;
 }
 
 void jl_fd_close(struct jl_fd *fd)
 {
-	if (jl_fd_is_ours(fd))
+	struct stat status;
+
+	/* In doubt, a leak is better than closing a descriptor of the program's. */
+	if (jl_fd_is_ours(fd) && !fstat(fd->number, &status))
 		close(fd->number);
 	fd->number = -1;
 }
@@ -88,12 +95,14 @@ int jl_fd_mark(int number)
 
 bool jl_fd_is_marked(int number)
 {
-	return number >= 0 && fcntl(number, F_GETSIG) == FD_MARK;
+	int mark = number < 0 ? 0 : fcntl(number, F_GETSIG);
+
+	return mark < 0 ? errno != EBADF : mark == FD_MARK;
 }
 
 void jl_fd_close_marked(int *number)
 {
-	if (jl_fd_is_marked(*number))
+	if (*number >= 0 && fcntl(*number, F_GETSIG) == FD_MARK)
 		close(*number);
 	*number = -1;
 }
