@@ -26,9 +26,11 @@ enum jump_label_mode {
 
 /* How the program's text is written. */
 enum jump_label_writer {
-	JUMP_LABEL_WRITER_AUTO, /* mprotect, and the mem file where that is refused */
-	JUMP_LABEL_WRITER_MPROTECT,
-	JUMP_LABEL_WRITER_PROC_MEM
+	JUMP_LABEL_WRITER_AUTO,	    /* the first of MPROTECT, PROC_MEM and REMAP that works */
+	JUMP_LABEL_WRITER_MPROTECT, /* the text is writable during a change */
+	JUMP_LABEL_WRITER_PROC_MEM, /* the kernel writes it, through /proc */
+	JUMP_LABEL_WRITER_OPEN,	    /* the text stays writable, and a change is plain stores */
+	JUMP_LABEL_WRITER_REMAP	    /* a patched, sealed copy is mapped over the text */
 };
 
 enum jump_label_op {

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/patch.h"
@@ -21,7 +22,7 @@
 static struct jl_fd mem_file = { .number = -1 };
 
 /*
- * This is mapped when the file is first opened, so a program that never uses it doesn't pay for
+ * This is mapped at its first use, so a program that never uses it doesn't pay for
  * the buffer. It is wiped in a child, which also spares the parent a copy of it after each fork.
  */
 static struct {
@@ -36,19 +37,23 @@ static struct {
 } *mem_state;
 static bool is_wiped;
 
-static bool map_mem_state(void)
+int jl_mem_map_buffer(void)
 {
 	const int no_such_advice = -1;
+
+	if (mem_state)
+		return 0;
+
 	void *pages = mmap(NULL, sizeof(*mem_state), PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (pages == MAP_FAILED)
-		return false;
+		return -errno;
 	/* qemu-user only pretends to take advice, and then it takes any. */
 	is_wiped = !madvise(pages, sizeof(*mem_state), MADV_WIPEONFORK) &&
 		   madvise(pages, sizeof(*mem_state), no_such_advice);
 	mem_state = pages;
-	return true;
+	return 0;
 }
 
 /*
@@ -60,25 +65,27 @@ static off_t position_cookie(void)
 	return (off_t)(UINT64_C(0x6a6c) << 48 | (uintptr_t)&mem_file);
 }
 
+/* A write to somebody else's file would damage it, so a refused fstat is a no. */
 static bool is_mem_file_usable(void)
 {
+	struct stat status;
+
 	return (is_wiped ? mem_state->opener != 0 : mem_state->opener == getpid()) &&
 	       (lseek(mem_file.number, 0, SEEK_CUR) == position_cookie() ||
-		jl_fd_is_ours(&mem_file));
+		(!fstat(mem_file.number, &status) && jl_fd_is_ours(&mem_file)));
 }
 
 int jl_mem_open(void)
 {
-	if (!mem_state && !map_mem_state())
-		return -errno;
-	if (is_mem_file_usable())
-		return 0;
+	int err = jl_mem_map_buffer();
+
+	if (err || is_mem_file_usable())
+		return err;
 	jl_mem_close();
 	mem_state->opener = getpid();
 
 	/* /proc/self/mem stops working when the main thread exits. */
-	int err = jl_fd_adopt(&mem_file, open("/proc/thread-self/mem", O_WRONLY | O_CLOEXEC));
-
+	err = jl_fd_adopt(&mem_file, open("/proc/thread-self/mem", O_WRONLY | O_CLOEXEC));
 	if (!err)
 		(void)lseek(mem_file.number, position_cookie(), SEEK_SET);
 	return err;

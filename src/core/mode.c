@@ -15,42 +15,6 @@
 
 #include "core/core.h"
 
-/* On x86-64, mprotect interrupts the other cores to flush their TLBs. aarch64 broadcasts that. */
-static int use_writer(struct jl_report *report, enum jump_label_writer writer, bool is_quiet)
-{
-	enum jump_label_writer was_chosen = jl_writer_chosen(), was_in_use = jl_writer_in_use();
-	bool through_mem = (is_quiet && jl_arch.mem_writer) || writer == JUMP_LABEL_WRITER_PROC_MEM;
-
-	if (through_mem && writer == JUMP_LABEL_WRITER_MPROTECT)
-		return jl_fail(
-			report, EPERM,
-			"the quiet mode can't go with JUMP_LABEL_WRITER_MPROTECT, whose calls "
-			"interrupt the other cores; choose JUMP_LABEL_WRITER_AUTO");
-	jl_writer_use(writer, through_mem);
-
-	int err = through_mem ? jl_writer_probe(report, false) : 0;
-
-	if (err)
-		jl_writer_use(was_chosen, was_in_use == JUMP_LABEL_WRITER_PROC_MEM);
-	/* AUTO keeps any descriptor for a fall back: it may be impossible to open again. */
-	if (jl_writer_chosen() == JUMP_LABEL_WRITER_MPROTECT)
-		jl_mem_close();
-	return err;
-}
-
-int jl_writer_set(struct jl_report *report, enum jump_label_writer writer)
-{
-	if ((unsigned)writer > JUMP_LABEL_WRITER_PROC_MEM)
-		return jl_fail(report, EINVAL,
-			       "unknown writer %d; pass one of the JUMP_LABEL_WRITER_ values",
-			       (int)writer);
-	if (writer == JUMP_LABEL_WRITER_PROC_MEM && !jl_arch.mem_writer)
-		return jl_fail(report, ENOTSUP,
-			       "the mem writer needs patching on x86-64; choose "
-			       "JUMP_LABEL_WRITER_AUTO");
-	return use_writer(report, writer, jl_engine_is_quiet());
-}
-
 /* Prepares the trap handler and the writer that @mode needs. A failure keeps the previous mode. */
 static int choose_mode(struct jl_report *report, enum jump_label_mode mode)
 {
@@ -68,7 +32,7 @@ static int choose_mode(struct jl_report *report, enum jump_label_mode mode)
 	int err = jl_engine_prepare(report, mode);
 
 	if (!err && is_quiet != jl_engine_is_quiet())
-		err = use_writer(report, jl_writer_chosen(), is_quiet);
+		err = jl_writer_suit_mode(report, is_quiet);
 	if (!err)
 		jl_engine_use(mode);
 	return err;
@@ -199,7 +163,8 @@ int jump_label_set_writer(enum jump_label_writer writer)
 	struct jl_txn txn;
 	int err = jl_txn_enter(&txn, NULL);
 
-	return jl_txn_end(&txn, err ? err : jl_writer_set(txn.report, writer));
+	return jl_txn_end(&txn,
+			  err ? err : jl_writer_choose(txn.report, writer, jl_engine_is_quiet()));
 }
 
 enum jump_label_writer jump_label_get_writer(void)

@@ -31,16 +31,40 @@ struct page_run {
 
 static atomic_bool any_left_open;
 
+static uintptr_t page_start(uintptr_t address)
+{
+	return address - address % getauxval(AT_PAGESZ);
+}
+
 /*
  * Locked memory refuses this advice, which elsewhere only ages one page. A kernel that doesn't know
  * it refuses it for no pages too. Any filter that lets malloc work allows madvise.
  */
+bool jl_page_is_locked(uintptr_t address)
+{
+	void *page = (void *)page_start(address);
+
+	return madvise(page, 1, ADVICE_COLD) && errno == EINVAL && !madvise(page, 0, ADVICE_COLD);
+}
+
 bool jl_pages_are_locked(const struct jl_text *text)
 {
-	void *page = (void *)(text->start - text->start % getauxval(AT_PAGESZ));
+	return text->end - text->start > FEW_PAGES && jl_page_is_locked(text->start);
+}
 
-	return text->end - text->start > FEW_PAGES && madvise(page, 1, ADVICE_COLD) &&
-	       errno == EINVAL && !madvise(page, 0, ADVICE_COLD);
+/*
+ * Linux refuses a shared futex on a private copy that is read-only, since nobody could change it.
+ * This needs neither /proc nor a system call that a mutex would not make.
+ */
+bool jl_page_is_shared(uintptr_t address)
+{
+	return syscall(SYS_futex, page_start(address), (long)(JL_FUTEX_WAKE & ~JL_FUTEX_PRIVATE),
+		       0L) >= 0;
+}
+
+static struct page_run whole_text(struct jl_text *text)
+{
+	return (struct page_run){ text, text->start, text->end };
 }
 
 /* Takes the sites that share one call off the front of @batch. */
@@ -105,11 +129,63 @@ static void close_run(struct jl_report *report, struct page_run run)
 		run.text->left_open = any_left_open = true;
 }
 
+/* Moves a private copy over a text that seems to be shared. */
+static int unshare_text(const struct jl_text *text)
+{
+	uintptr_t start = page_start(text->start);
+	size_t size = page_start(text->end - 1) + getauxval(AT_PAGESZ) - start;
+	char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (copy == MAP_FAILED)
+		return -errno;
+	jl_text_copy(start, start + size, (uintptr_t)copy - start);
+	__builtin___clear_cache(copy, copy + size);
+
+	int err = mprotect(copy, size, text->protection) ? -errno : 0;
+
+	/* If our own copy seems shared too, this kernel can't tell, and the text stays. */
+	if (!err && !jl_page_is_shared((uintptr_t)copy)) {
+		if (mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) != MAP_FAILED)
+			return 0;
+		err = -errno;
+	}
+	munmap(copy, size);
+	return err;
+}
+
+/*
+ * A packer such as UPX leaves text in a shared mapping, where a store would also patch the parent
+ * and the children. So before a text's first change, one instruction is written as it is. Unless
+ * that makes its page a private copy, the text is replaced. The counters leave these calls out.
+ */
+static int make_text_private(struct page_run run)
+{
+	void *start = (void *)page_start(run.start);
+	size_t size = run.end - (uintptr_t)start;
+	int protection = run.text->protection;
+
+	if (run.text->is_private || (protection & PROT_WRITE))
+		return 0;
+	if (mprotect(start, size, protection | PROT_WRITE))
+		return -errno;
+	jl_text_store(run.start, (const unsigned char *)run.start, jl_arch.head_size);
+	/* A refusal to close is logged when the change itself meets it. */
+	if (mprotect(start, size, protection))
+		return 0;
+
+	int err = jl_page_is_shared(run.start) ? unshare_text(run.text) : 0;
+
+	run.text->is_private = !err;
+	return err;
+}
+
 /* PROT_EXEC stays: other threads run this text, and it may hold this very function. */
 static int open_run(struct page_run run)
 {
-	int err = protect_run(run, PROT_WRITE);
+	int err = make_text_private(run);
 
+	if (!err)
+		err = protect_run(run, PROT_WRITE);
 	/* The kernel works mapping by mapping, and may have run out of memory half way. */
 	if (err == -ENOMEM && protect_run(run, 0))
 		run.text->left_open = any_left_open = true;
@@ -144,13 +220,53 @@ void jl_pages_close(struct jl_report *report, struct jump_label_batch batch)
 
 int jl_pages_open_text(struct jl_text *text)
 {
-	return open_run((struct page_run){ text, text->start, text->end });
+	return open_run(whole_text(text));
 }
 
 void jl_pages_close_text(struct jl_report *report, struct jl_text *text)
 {
-	close_run(report, (struct page_run){ text, text->start, text->end });
+	close_run(report, whole_text(text));
 	text->was_opened = true;
+}
+
+static bool text_has_sites(const struct jl_module *module, const struct jl_text *text)
+{
+	return jl_module_site_in(module, text->start, text->start);
+}
+
+/* After a failure, whatever may be open is left to jl_pages_retry_close. */
+int jl_pages_keep_open(struct jl_module *module)
+{
+	struct jl_text *end = module->texts + module->text_count;
+	bool may_be_open = module->kept_open;
+	int err = 0;
+
+	for (struct jl_text *text = module->texts; !err && text < end; text++) {
+		if (!text_has_sites(module, text))
+			continue;
+		err = open_run(whole_text(text));
+		may_be_open |= !err;
+	}
+	for (struct jl_text *text = module->texts; may_be_open && text < end; text++)
+		text->left_open = err;
+	if (err && may_be_open)
+		any_left_open = true;
+	module->kept_open = !err;
+	return err;
+}
+
+int jl_pages_close_kept(struct jl_module *module)
+{
+	struct jl_text *end = module->texts + module->text_count;
+	int err = 0;
+
+	for (struct jl_text *text = module->texts; !err && text < end; text++) {
+		if (!text_has_sites(module, text))
+			continue;
+		err = protect_run(whole_text(text), 0);
+		module->kept_open &= err != 0;
+	}
+	return err;
 }
 
 bool jl_pages_are_left_open(void)

@@ -52,12 +52,16 @@ void jl_queue_note_failure(struct jump_label_batch batch);
 /* Covers the whole pages around the range. Returns 0 or -errno. */
 int jl_text_protect(uintptr_t start, uintptr_t end, int protection);
 
+/* Copies the text from @start to @end, which is a multiple of 8, to @start + @shift. */
+void jl_text_copy(uintptr_t start, uintptr_t end, uintptr_t shift);
+
 /* One pass of writes, in order of address. Neighbouring writes leave as one span. */
 struct jl_pass {
-	bool through_mem;
-	bool is_skipped;      /* this span is, for a test */
-	bool runs_on;	      /* this span is of plain stores, and they are made */
-	int err;	      /* the first failure, after which nothing is written */
+	enum jump_label_writer writer;
+	bool is_buffered; /* the stores go to jl_mem_buffer, and the writer takes them from there */
+	bool is_skipped;  /* this span is, for a test */
+	bool runs_on;	  /* this span is of plain stores, and they are made */
+	int err;	  /* the first failure, after which nothing is written */
 	uintptr_t start, end; /* the span so far */
 	uintptr_t limit;      /* up to which it is ready for stores */
 	uintptr_t shift;      /* from an address to where it is stored: itself, or a copy */
@@ -113,6 +117,15 @@ bool jl_pages_are_locked(const struct jl_text *text);
 int jl_pages_open_text(struct jl_text *text);
 void jl_pages_close_text(struct jl_report *report, struct jl_text *text);
 
+/* For JUMP_LABEL_WRITER_OPEN. Both return 0 or -errno, and update the module's kept_open. */
+int jl_pages_keep_open(struct jl_module *module);
+int jl_pages_close_kept(struct jl_module *module);
+
+bool jl_page_is_locked(uintptr_t address);
+
+/* For a read-only page: whether it is still that of a file or of shared memory, and not a copy. */
+bool jl_page_is_shared(uintptr_t address);
+
 bool jl_pages_are_left_open(void);
 
 /* Tries again to close whatever a failure has left open. */
@@ -123,19 +136,25 @@ int jl_mem_open(void);
 void jl_mem_close(void);
 
 enum {
-	JL_MEM_BUFFER_SIZE = 64 << 10
+	JL_MEM_BUFFER_SIZE = 64 << 10,
+	JL_REMAP_CHUNK = 64 << 10 /* no CPU has larger pages */
 };
 
-/* Call these two only after jl_mem_open has succeeded. */
+/* Maps the buffer, unless that has been done. jl_mem_open does so too. Returns 0 or -errno. */
+int jl_mem_map_buffer(void);
 unsigned char *jl_mem_buffer(void);
 
-/* Writes the start of the buffer to @address. A failure may leave some of the bytes written. */
+/* Each writes the start of the buffer to @address. A failure may leave some bytes written. */
 int jl_mem_write(uintptr_t address, size_t size);
+int jl_remap_write(uintptr_t address, size_t size, const char **failed_call);
 
 void jl_mem_after_fork(void);
 
-/* For core/settings.c. */
-void jl_writer_use(enum jump_label_writer choice, bool is_through_mem);
+/* Checks @choice against the mode, and tries it. A failure keeps the previous writer. */
+int jl_writer_choose(struct jl_report *report, enum jump_label_writer choice, bool is_quiet);
+
+/* For a change into or out of the quiet mode, which rules some writers out. */
+int jl_writer_suit_mode(struct jl_report *report, bool is_quiet);
 
 /* The choice, which may be JUMP_LABEL_WRITER_AUTO. */
 enum jump_label_writer jl_writer_chosen(void);

@@ -147,6 +147,10 @@ static void add_patch(uintptr_t code, const struct jl_site *site, jl_bytes from,
 int jl_queue_offer(struct jl_report *report, const struct jl_module *module, struct jl_site *site,
 		   enum jl_form wanted)
 {
+	/* Text that is kept open was made readable then. */
+	if (module->kept_open)
+		last_readable_module = module;
+
 	jl_bytes from = 0, to = jl_site_encode(site, wanted);
 	int err = read_and_check(report, module, site, wanted, &from);
 

@@ -316,12 +316,14 @@ int jl_txn_commit(struct jl_txn *txn)
 	return err;
 }
 
-/* Loading a module interrupts anyway, so that is when the quiet mode has its pages copied. */
+/* Loading a module interrupts anyway, so that is when its pages are opened or copied. */
 static void prefault_new_modules(struct jl_report *report)
 {
+	bool is_quiet = jl_engine_is_quiet();
+
 	jl_for_each_module(module)
-		if (jl_engine_is_quiet() && module->stale)
-			(void)jl_writer_probe_module(report, module, true);
+		if (module->stale && (is_quiet || jl_writer_in_use() == JUMP_LABEL_WRITER_OPEN))
+			(void)jl_writer_probe_module(report, module, is_quiet);
 }
 
 int jl_txn_force(struct jl_txn *txn)

@@ -15,12 +15,18 @@
 #define VALGRIND_DISCARD_TRANSLATIONS(start, size) ((void)0)
 #endif
 
-/* For the mem file. */
+/* For the buffered writers. */
 enum {
 	LARGEST_SPAN_GAP =
 		3072,	 /* to carry more between two sites takes longer than a second write */
 	READ_AHEAD = 256 /* so that close sites share one copy into the buffer */
 };
+
+static enum jump_label_writer chosen_writer = JUMP_LABEL_WRITER_AUTO;
+static _Atomic(enum jump_label_writer) writer_in_use = JUMP_LABEL_WRITER_MPROTECT;
+static bool may_fall_back = true; /* the choice is AUTO, and the mode is not the quiet one */
+static bool has_write_failed;	  /* since jl_writer_open */
+static const char *failed_remap_call = "mmap";
 
 int jl_text_protect(uintptr_t start, uintptr_t end, int protection)
 {
@@ -39,8 +45,10 @@ static void finish_span(struct jl_pass *pass)
 
 	if (!size)
 		return;
-	if (pass->through_mem && !pass->is_skipped)
-		pass->err = jl_mem_write(pass->start, size);
+	if (pass->is_buffered && !pass->is_skipped)
+		pass->err = pass->writer == JUMP_LABEL_WRITER_REMAP
+				    ? jl_remap_write(pass->start, size, &failed_remap_call)
+				    : jl_mem_write(pass->start, size);
 	if (jl_arch.flush_interrupts)
 		pass->unflushed = pass->start;
 	else
@@ -69,27 +77,30 @@ static void begin_span(struct jl_pass *pass, uintptr_t address)
 	}
 	pass->is_skipped = outcome == JL_SKIP;
 	pass->start = pass->end = pass->limit = address;
-	pass->shift = pass->through_mem ? (uintptr_t)jl_mem_buffer() - address : 0;
+	pass->shift = pass->is_buffered ? (uintptr_t)jl_mem_buffer() - address : 0;
 	order_earlier_writes();
 }
 
 /* A span covers no page without a site: that one might be unmapped, and would be copied. */
 static bool can_extend(const struct jl_pass *pass, uintptr_t address, uintptr_t limit)
 {
-	if (!pass->end)
+	if (!pass->end || (pass->is_buffered && limit - pass->start > JL_MEM_BUFFER_SIZE))
 		return false;
-	if (pass->through_mem)
-		return address - pass->end <= LARGEST_SPAN_GAP &&
-		       limit - pass->start <= JL_MEM_BUFFER_SIZE;
+	if (pass->writer == JUMP_LABEL_WRITER_PROC_MEM)
+		return address - pass->end <= LARGEST_SPAN_GAP;
+	if (pass->writer == JUMP_LABEL_WRITER_REMAP &&
+	    (address / JL_REMAP_CHUNK != pass->start / JL_REMAP_CHUNK ||
+	     address >= jl_registry_text_of(pass->start)->end))
+		return false;
 	return address / JL_SMALLEST_PAGE <= (pass->end - 1) / JL_SMALLEST_PAGE + 1;
 }
 
 /*
  * Not memcpy: where constants follow the code, this reads ahead into them, and AddressSanitizer
- * would end the process for the gaps between them. @end is a multiple of a word.
+ * would end the process for the gaps between them.
  */
-__attribute__((no_sanitize("address"))) static void
-copy_text_to_buffer(uintptr_t start, uintptr_t end, uintptr_t shift)
+__attribute__((no_sanitize("address"))) void jl_text_copy(uintptr_t start, uintptr_t end,
+							  uintptr_t shift)
 {
 	typedef uint64_t __attribute__((aligned(1), may_alias)) loose_word;
 
@@ -101,7 +112,7 @@ copy_text_to_buffer(uintptr_t start, uintptr_t end, uintptr_t shift)
 
 bool jl_pass_extend(struct jl_pass *pass, uintptr_t address, size_t size)
 {
-	uintptr_t ahead = pass->through_mem ? READ_AHEAD : JL_SMALLEST_PAGE;
+	uintptr_t ahead = pass->is_buffered ? READ_AHEAD : JL_SMALLEST_PAGE;
 	uintptr_t limit = ((address + size - 1) | (ahead - 1)) + 1;
 
 	if (!can_extend(pass, address, limit))
@@ -113,10 +124,10 @@ bool jl_pass_extend(struct jl_pass *pass, uintptr_t address, size_t size)
 		return false;
 	}
 	/* The bytes between sites are read afresh: a debugger may have changed them. */
-	if (pass->through_mem)
-		copy_text_to_buffer(pass->limit, limit, pass->shift);
+	if (pass->is_buffered)
+		jl_text_copy(pass->limit, limit, pass->shift);
 	pass->limit = limit;
-	pass->runs_on = !pass->through_mem;
+	pass->runs_on = !pass->is_buffered;
 	return true;
 }
 
@@ -129,15 +140,6 @@ int jl_pass_finish(struct jl_pass *pass)
 	return pass->err;
 }
 
-static enum jump_label_writer chosen_writer = JUMP_LABEL_WRITER_AUTO;
-static atomic_bool through_mem;
-
-void jl_writer_use(enum jump_label_writer choice, bool is_through_mem)
-{
-	chosen_writer = choice;
-	through_mem = is_through_mem;
-}
-
 enum jump_label_writer jl_writer_chosen(void)
 {
 	return chosen_writer;
@@ -145,85 +147,159 @@ enum jump_label_writer jl_writer_chosen(void)
 
 enum jump_label_writer jl_writer_in_use(void)
 {
-	return through_mem ? JUMP_LABEL_WRITER_PROC_MEM : JUMP_LABEL_WRITER_MPROTECT;
+	return writer_in_use;
 }
 
 struct jl_pass jl_writer_begin_pass(void)
 {
-	return (struct jl_pass){ .through_mem = through_mem };
+	enum jump_label_writer writer = writer_in_use;
+
+	return (struct jl_pass){ .writer = writer,
+				 .is_buffered = writer == JUMP_LABEL_WRITER_PROC_MEM ||
+						writer == JUMP_LABEL_WRITER_REMAP };
 }
 
-#define MEM_REMEDY "mount /proc, and call jump_label_init before setuid, chroot or PR_SET_DUMPABLE"
-
-static int open_mem(struct jl_report *report)
+/* Writes what is there already, which proves the writer and makes the page a private copy. */
+static int rewrite_in_place(uintptr_t address)
 {
-	int err = jl_mem_open();
+	struct jl_pass pass = jl_writer_begin_pass();
 
-	if (!err)
-		return 0;
-	return jl_fail(report, -err,
-		       "cannot write text: opening /proc/thread-self/mem: %s; " MEM_REMEDY
-		       ", and fork before them too",
-		       jl_strerror(-err));
+	jl_pass_put(&pass, address, (const unsigned char *)address, jl_arch.head_size);
+	return jl_pass_finish(&pass);
 }
 
-/* Takes the result of an mprotect. Only want of memory may pass; a policy is here to stay. */
-static int fall_back(struct jl_report *report, int err)
-{
-	if (!err)
-		return 0;
-	if (err == -ENOMEM)
-		return jl_fail(report, ENOMEM,
-			       "cannot write text: mprotect: %s; free memory or raise "
-			       "vm.max_map_count",
-			       jl_strerror(ENOMEM));
-	if (chosen_writer != JUMP_LABEL_WRITER_AUTO || !jl_arch.mem_writer)
-		return jl_fail(report, -err, "cannot write text: mprotect: %s; %s, or %s",
-			       jl_strerror(-err),
-			       err == -EINVAL
-				       ? "keep the text off hugetlb pages, which it can't divide"
-				       : "lift the W^X policy",
-			       jl_arch.mem_writer ? "choose JUMP_LABEL_WRITER_AUTO"
-						  : "build with JUMP_LABEL_NO_PATCH");
-
-	int mem_err = jl_mem_open();
-	char refusal[64];
-
-	(void)snprintf(refusal, sizeof(refusal), "%s", jl_strerror(-err));
-	if (mem_err)
-		return jl_fail(report, -mem_err,
-			       "cannot write text: mprotect: %s, and opening "
-			       "/proc/thread-self/mem: %s; " MEM_REMEDY,
-			       refusal, jl_strerror(-mem_err));
-	through_mem = true;
-	return 0;
-}
-
-int jl_writer_open(struct jl_report *report, struct jump_label_batch batch)
-{
-	return through_mem ? open_mem(report) : fall_back(report, jl_pages_open(report, batch));
-}
-
-void jl_writer_close(struct jl_report *report, struct jump_label_batch batch)
-{
-	if (!through_mem)
-		jl_pages_close(report, batch);
-}
+#define MEM_FILE "/proc/thread-self/mem"
+#define INSTEAD_OF_MEM \
+	"or choose JUMP_LABEL_WRITER_REMAP, or for the quiet mode JUMP_LABEL_WRITER_OPEN"
 
 int jl_writer_explain(struct jl_report *report, int err)
 {
 	if (!err)
 		return 0;
-	if (!through_mem)
+	has_write_failed = true;
+	if (writer_in_use == JUMP_LABEL_WRITER_REMAP)
+		return jl_fail(report, -err,
+			       "cannot remap text: %s: %s; allow that, or choose "
+			       "JUMP_LABEL_WRITER_MPROTECT or JUMP_LABEL_WRITER_PROC_MEM",
+			       failed_remap_call, jl_strerror(-err));
+	if (writer_in_use != JUMP_LABEL_WRITER_PROC_MEM)
 		return jl_fail(report, -err, "cannot write text: %s", jl_strerror(-err));
-	return jl_fail(report, -err,
-		       "cannot write text: pwrite to /proc/thread-self/mem: %s; %s, or else build "
-		       "with JUMP_LABEL_NO_PATCH",
-		       jl_strerror(-err),
-		       err == -EIO
-			       ? "the kernel must allow forced writes, which it may not on huge "
-				 "pages or shared mappings"
-			       : "any seccomp filter must allow it");
+	return jl_fail(
+		report, -err, "cannot write text: pwrite to " MEM_FILE ": %s; %s, " INSTEAD_OF_MEM,
+		jl_strerror(-err),
+		err == -EIO ? "the kernel must allow forced writes (proc_mem.force_override), "
+			      "which it may not on huge pages or shared mappings"
+			    : "any seccomp filter must allow it");
+}
+
+static int explain_mem_open(struct jl_report *report, int err)
+{
+	if (!err)
+		return 0;
+	return jl_fail(
+		report, -err,
+		"cannot write text: opening " MEM_FILE ": %s; mount /proc, and call "
+		"jump_label_init before setuid, chroot or PR_SET_DUMPABLE, and fork before them "
+		"too, " INSTEAD_OF_MEM,
+		jl_strerror(-err));
+}
+
+static int explain_mprotect(struct jl_report *report, int err)
+{
+	const char *remedy =
+		"lift the W^X policy, or choose JUMP_LABEL_WRITER_AUTO or JUMP_LABEL_WRITER_REMAP";
+
+	if (!err)
+		return 0;
+	if (err == -ENOMEM)
+		remedy = "free memory or raise vm.max_map_count";
+	else if (err == -EINVAL)
+		remedy = "keep the text off hugetlb pages, which it can't divide, or choose "
+			 "JUMP_LABEL_WRITER_AUTO";
+	return jl_fail(report, -err, "cannot write text: mprotect: %s; %s", jl_strerror(-err),
+		       remedy);
+}
+
+/* Makes a buffered writer the one in use, and tries it on the site at @address. */
+static int try_writer(enum jump_label_writer writer, uintptr_t address)
+{
+	int err = writer == JUMP_LABEL_WRITER_REMAP ? jl_mem_map_buffer()
+		  : jl_arch.mem_writer		    ? jl_mem_open()
+						    : -ENOTSUP;
+
+	writer_in_use = writer;
+	return err ? err : rewrite_in_place(address);
+}
+
+/* Takes the result of an mprotect. Only want of memory may pass; a policy is here to stay. */
+static int fall_back(struct jl_report *report, int err, uintptr_t address)
+{
+	if (!err || err == -ENOMEM || !may_fall_back)
+		return explain_mprotect(report, err);
+
+	int mem_err = try_writer(JUMP_LABEL_WRITER_PROC_MEM, address);
+
+	if (!mem_err)
+		return 0;
+
+	int remap_err = try_writer(JUMP_LABEL_WRITER_REMAP, address);
+	char causes[160];
+
+	(void)snprintf(causes, sizeof(causes), "mprotect: %s, and " MEM_FILE ": %s",
+		       jl_strerror(-err), jl_strerror(-mem_err));
+	if (remap_err) {
+		writer_in_use = JUMP_LABEL_WRITER_MPROTECT;
+		return jl_fail(report, -remap_err,
+			       "cannot write text: %s, and remapping it: %s: %s; allow one of the "
+			       "three, or build with JUMP_LABEL_NO_PATCH",
+			       causes, failed_remap_call, jl_strerror(-remap_err));
+	}
+	jl_mem_close();
+	jl_note(report,
+		"%s; so JUMP_LABEL_WRITER_REMAP maps patched copies over the text, which uprobes "
+		"miss",
+		causes);
+	return 0;
+}
+
+/* A module is opened when it is loaded or the writer is chosen. This is for one where that failed.
+ */
+static int open_modules_of(struct jump_label_batch batch)
+{
+	int err = 0;
+
+	jl_for_each_module(module)
+		for (size_t i = 0;
+		     !err && !module->kept_open && module->site_count && i < batch.count; i++)
+			if (jl_image_segment(&module->image, batch.patches[i].address, 1))
+				err = jl_pages_keep_open(module);
+	return err;
+}
+
+int jl_writer_open(struct jl_report *report, struct jump_label_batch batch)
+{
+	has_write_failed = false;
+	if (writer_in_use == JUMP_LABEL_WRITER_OPEN)
+		return explain_mprotect(report, open_modules_of(batch));
+	if (writer_in_use == JUMP_LABEL_WRITER_REMAP)
+		return jl_writer_explain(report, jl_mem_map_buffer());
+	if (writer_in_use == JUMP_LABEL_WRITER_PROC_MEM) {
+		int err = jl_mem_open();
+
+		if (!err || !may_fall_back)
+			return explain_mem_open(report, err);
+		writer_in_use = JUMP_LABEL_WRITER_MPROTECT;
+	}
+	return fall_back(report, jl_pages_open(report, batch), batch.patches[0].address);
+}
+
+/* When the writer that AUTO has fallen back to fails, the next change tries all three again. */
+void jl_writer_close(struct jl_report *report, struct jump_label_batch batch)
+{
+	if (writer_in_use == JUMP_LABEL_WRITER_MPROTECT)
+		jl_pages_close(report, batch);
+	else if (may_fall_back && has_write_failed)
+		writer_in_use = JUMP_LABEL_WRITER_MPROTECT;
 }
 
 /* The first byte of a site that lies on a later page than @address does, or 0. */
@@ -239,15 +315,6 @@ static uintptr_t next_site_page(const struct jl_module *module, const struct jl_
 	return jl_site_code(module, site) > page ? jl_site_code(module, site) : page;
 }
 
-/* Writes what is there already, which proves the writer and makes the page a private copy. */
-static int rewrite_in_place(struct jl_report *report, uintptr_t address)
-{
-	struct jl_pass pass = jl_writer_begin_pass();
-
-	jl_pass_put(&pass, address, (const unsigned char *)address, jl_arch.head_size);
-	return jl_writer_explain(report, jl_pass_finish(&pass));
-}
-
 static int open_and_rewrite(struct jl_report *report, uintptr_t address)
 {
 	struct jl_patch patch = { .address = address, .size = jl_arch.head_size & 0x7fU };
@@ -256,7 +323,7 @@ static int open_and_rewrite(struct jl_report *report, uintptr_t address)
 
 	if (err)
 		return err;
-	err = rewrite_in_place(report, address);
+	err = jl_writer_explain(report, rewrite_in_place(address));
 	jl_writer_close(report, batch);
 	return err;
 }
@@ -268,8 +335,7 @@ static int check_readable(struct jl_report *report, const struct jl_module *modu
 		if (!jl_is_readable(at))
 			return jl_fail(report, EFAULT,
 				       "the text of %s is execute-only, so its sites can't be "
-				       "checked; leave "
-				       "it readable",
+				       "checked; leave it readable",
 				       module->image.path);
 	return 0;
 }
@@ -279,20 +345,28 @@ static int probe_text(struct jl_report *report, const struct jl_module *module,
 {
 	int err = check_readable(report, module, text);
 
-	if (err)
+	if (err || (writer_in_use == JUMP_LABEL_WRITER_OPEN &&
+		    !jl_module_site_in(module, text->start, text->start)))
 		return err;
 
-	/* Opening the whole of a locked text would copy it all, so that goes page by page. */
-	bool by_page = !through_mem && (text->is_locked = jl_pages_are_locked(text));
+	/* mprotect opens the text once for all pages, unless it is locked and would all be copied.
+	 */
+	if (writer_in_use == JUMP_LABEL_WRITER_MPROTECT) {
+		text->is_locked = jl_pages_are_locked(text);
+		if (!text->is_locked)
+			err = fall_back(report, jl_pages_open_text(text), text->start);
+	}
 
-	if (!by_page)
-		err = through_mem ? open_mem(report) : fall_back(report, jl_pages_open_text(text));
-	if (err)
-		return err;
-	for (uintptr_t at = text->start; !err && at;
-	     at = every_site ? next_site_page(module, text, at) : 0)
-		err = by_page ? open_and_rewrite(report, at) : rewrite_in_place(report, at);
-	if (!by_page && !through_mem)
+	bool is_open = !err && writer_in_use == JUMP_LABEL_WRITER_MPROTECT && !text->is_locked;
+
+	/* REMAP copies the pages again at each change, so it gains nothing from more than one. */
+	for (uintptr_t at = text->start; !err && at; at = next_site_page(module, text, at)) {
+		err = is_open ? jl_writer_explain(report, rewrite_in_place(at))
+			      : open_and_rewrite(report, at);
+		if (!every_site || writer_in_use == JUMP_LABEL_WRITER_REMAP)
+			break;
+	}
+	if (is_open)
 		jl_pages_close_text(report, text);
 	return err;
 }
@@ -313,4 +387,83 @@ int jl_writer_probe(struct jl_report *report, bool every_site)
 	jl_for_each_module(module)
 		err = err ? err : jl_writer_probe_module(report, module, every_site);
 	return err;
+}
+
+/* Opens or closes the text of every module. It is opened again in case the program has closed it.
+ */
+static int keep_modules_open(struct jl_report *report, bool is_open)
+{
+	int err = 0;
+
+	jl_for_each_module(module)
+		if (!err && (is_open || module->kept_open))
+			err = is_open ? jl_pages_keep_open(module) : jl_pages_close_kept(module);
+	if (!err || is_open)
+		return explain_mprotect(report, err);
+	return jl_fail(report, -err,
+		       "cannot close the text: mprotect: %s; allow that, or keep "
+		       "JUMP_LABEL_WRITER_OPEN",
+		       jl_strerror(-err));
+}
+
+static int check_writer_choice(struct jl_report *report, enum jump_label_writer choice,
+			       bool is_quiet)
+{
+	if ((unsigned)choice > JUMP_LABEL_WRITER_REMAP)
+		return jl_fail(report, EINVAL,
+			       "unknown writer %d; pass one of the JUMP_LABEL_WRITER_ values",
+			       (int)choice);
+	if (choice == JUMP_LABEL_WRITER_PROC_MEM && !jl_arch.mem_writer)
+		return jl_fail(report, ENOTSUP,
+			       "the mem writer needs patching on x86-64; choose "
+			       "JUMP_LABEL_WRITER_AUTO");
+	/* On x86-64, mprotect interrupts the other cores to flush their TLBs. aarch64 broadcasts
+	 * that. */
+	if (is_quiet && jl_arch.site_size &&
+	    (choice == JUMP_LABEL_WRITER_REMAP ||
+	     (choice == JUMP_LABEL_WRITER_MPROTECT && jl_arch.mem_writer)))
+		return jl_fail(
+			report, EPERM,
+			"the quiet mode can't go with JUMP_LABEL_WRITER_%s, which disturbs the "
+			"other cores; choose JUMP_LABEL_WRITER_AUTO or JUMP_LABEL_WRITER_OPEN",
+			choice == JUMP_LABEL_WRITER_REMAP ? "REMAP" : "MPROTECT");
+	return 0;
+}
+
+/* Open text is closed before another writer is tried, since any writer succeeds on open text. */
+int jl_writer_choose(struct jl_report *report, enum jump_label_writer choice, bool is_quiet)
+{
+	enum jump_label_writer was_in_use = writer_in_use, writer = choice;
+	bool could_fall_back = may_fall_back;
+	int err = check_writer_choice(report, choice, is_quiet);
+
+	if (err)
+		return err;
+	if (choice == JUMP_LABEL_WRITER_AUTO)
+		writer = is_quiet && jl_arch.mem_writer ? JUMP_LABEL_WRITER_PROC_MEM
+							: JUMP_LABEL_WRITER_MPROTECT;
+	writer_in_use = writer;
+	may_fall_back = choice == JUMP_LABEL_WRITER_AUTO && !is_quiet;
+	err = keep_modules_open(report, writer == JUMP_LABEL_WRITER_OPEN);
+	if (!err && jl_arch.site_size && writer != JUMP_LABEL_WRITER_MPROTECT)
+		err = jl_writer_probe(report, is_quiet && jl_engine_is_quiet());
+	if (err) {
+		writer_in_use = was_in_use;
+		may_fall_back = could_fall_back;
+		if (was_in_use != JUMP_LABEL_WRITER_OPEN)
+			(void)keep_modules_open(NULL, false);
+	} else {
+		chosen_writer = choice;
+	}
+	/* AUTO keeps any descriptor for a fall back: it may be impossible to open again. */
+	if (chosen_writer != JUMP_LABEL_WRITER_AUTO && chosen_writer != JUMP_LABEL_WRITER_PROC_MEM)
+		jl_mem_close();
+	return err;
+}
+
+int jl_writer_suit_mode(struct jl_report *report, bool is_quiet)
+{
+	return chosen_writer == JUMP_LABEL_WRITER_AUTO
+		       ? jl_writer_choose(report, chosen_writer, is_quiet)
+		       : check_writer_choice(report, chosen_writer, is_quiet);
 }

@@ -147,7 +147,7 @@ static int restore_settings(struct jl_report *report, const struct test_save *sa
 	if (jl_engine_is_quiet() && save->mode != JUMP_LABEL_MODE_QUIET)
 		err = jl_mode_set(report, save->mode);
 	if (!err && jl_writer_chosen() != save->writer)
-		err = jl_writer_set(report, save->writer);
+		err = jl_writer_choose(report, save->writer, jl_engine_is_quiet());
 	if (!err && jl_engine_mode() != save->mode)
 		err = jl_mode_set(report, save->mode);
 	return err;
