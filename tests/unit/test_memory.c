@@ -13,10 +13,13 @@ void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *old, size_t size);
 
 static unsigned long allocations, refused_one;
+static bool refuses_later_ones;
 
 static bool refuses(void)
 {
-	if (++allocations != refused_one)
+	allocations++;
+	if (!refused_one || allocations < refused_one ||
+	    (allocations > refused_one && !refuses_later_ones))
 		return false;
 	errno = ENOMEM;
 	return true;
@@ -66,9 +69,9 @@ static void after_init_a_change_allocates_nothing(void)
 
 	unsigned long before = allocations;
 
-	for (size_t i = 0; i < COUNT(all_modes) * COUNT(all_writers); i++) {
+	for (size_t i = 0; i < COUNT(all_modes) * writer_count(); i++) {
 		assert_ok(jump_label_set_mode(all_modes[i % 3]));
-		assert_ok(jump_label_set_writer(all_writers[i / 3]));
+		assert_ok(jump_label_set_writer(writers[i / 3]));
 		assert_ok(jump_label_apply(changes, 2));
 		assert_int_equal(run_first() + run_second() + run_first_again(), 168);
 		assert_true(static_branch_disable(&first) && static_branch_disable(&second));
@@ -93,25 +96,40 @@ static void rules_without_memory_change_nothing(void)
 
 static unsigned long nth_for_plugin;
 
-/* Either the plugin follows its key, or the load fails, or the log and the check both say so. */
+/* While memory is short, no call succeeds beside a wrong branch. Then the first one heals it. */
 static void load_plugin_short_of_memory(void)
 {
 	refused_one = allocations + nth_for_plugin;
+	refuses_later_ones = true;
 
 	void *plugin = dlopen(MODULE("plugin"), RTLD_NOW);
 	bool was_refused = allocations >= refused_one;
 
-	refused_one = 0;
-	if (plugin && jump_label_verify()) {
-		assert_logged("no memory to register it");
+	if (!plugin)
+		_exit(1);
+
+	int (*run_host)(void) = (int (*)(void))dlsym(plugin, "plugin_run_host");
+	bool was_wrong = run_host() != 4;
+
+	if (was_wrong) {
+		assert_logged_once("no memory to register it");
+		assert_fails(jump_label_verify(), ENOMEM, "could not be registered");
+		assert_refused(static_branch_enable(&host_key), ENOMEM, "could not be registered");
+		assert_refused(static_branch_inc(&host_key), ENOMEM, "could not be registered");
+	}
+	if (was_wrong && nth_for_plugin % 2) {
+		assert_ok(dlclose(plugin));
+		assert_ok(jump_label_verify());
 		_exit(2);
 	}
-	if (plugin)
-		assert_int_equal(((int (*)(void))dlsym(plugin, "plugin_run_host"))(), 4);
-	_exit(was_refused);
+	refused_one = 0;
+	assert_true(static_branch_inc(&host_key));
+	assert_int_equal(run_host(), 4);
+	assert_ok(jump_label_verify());
+	_exit(was_wrong ? 2 : was_refused);
 }
 
-static void a_module_without_memory_is_reported(void)
+static void a_module_without_memory_is_reported_and_added_later(void)
 {
 	int reported = 0;
 
@@ -139,4 +157,5 @@ static void repeated_rules_do_not_grow_memory(void)
 }
 
 RUN_TESTS(TEST(after_init_a_change_allocates_nothing), TEST(rules_without_memory_change_nothing),
-	  TEST(a_module_without_memory_is_reported), TEST(repeated_rules_do_not_grow_memory))
+	  TEST(a_module_without_memory_is_reported_and_added_later),
+	  TEST(repeated_rules_do_not_grow_memory))

@@ -120,18 +120,23 @@ static void a_key_that_is_on_already_is_refused_too(void)
 {
 	assert_true(static_branch_enable(&host_key));
 	assert_non_null(dlopen(MODULE("bad_target"), RTLD_NOW));
+	/* This leaves no repair pending, so only the refusal can stop the inc's fast path. */
+	assert_true(static_branch_enable(&key));
 	clear_log();
 	assert_refused(static_branch_enable(&host_key), ENOEXEC, "bad_target.so is refused");
 	assert_refused(static_branch_inc(&host_key), ENOEXEC, "bad_target.so is refused");
 }
 
-static void a_module_that_comes_under_the_lock_stops_changes_of_shared_keys(void)
+static void a_module_that_comes_under_the_lock_is_added_by_the_next_change(void)
 {
 	assert_ok(jump_label_lock());
-	assert_non_null(dlopen(MODULE("plugin"), RTLD_NOW));
+
+	void *plugin = dlopen(MODULE("plugin"), RTLD_NOW);
+
 	jump_label_unlock();
 	assert_logged_once("loaded while this thread held the key lock");
-	assert_refused(static_branch_enable(&host_key), ENOMEM, "could not be registered");
+	assert_true(static_branch_enable(&host_key));
+	assert_int_equal(((int (*)(void))dlsym(plugin, "plugin_run_host"))(), 4);
 	assert_true(static_branch_enable(&key) && run());
 }
 
@@ -147,7 +152,7 @@ static void a_module_that_leaves_under_the_lock_is_not_touched_again(void)
 
 RUN_TESTS(TEST(a_key_that_is_on_already_is_refused_too),
 
-	  TEST(a_module_that_comes_under_the_lock_stops_changes_of_shared_keys),
+	  TEST(a_module_that_comes_under_the_lock_is_added_by_the_next_change),
 	  TEST(a_module_that_leaves_under_the_lock_is_not_touched_again),
 	  TEST(a_copy_of_a_key_is_refused), TEST(a_misaligned_key_is_refused),
 	  TEST(text_that_was_dropped_is_patched_again), TEST(execute_only_text_is_refused),
