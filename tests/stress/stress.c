@@ -21,14 +21,16 @@
 #include <unistd.h>
 
 #include "asm_sites.h"
+#include "sandbox.h"
 #include "sites.h"
 #include "workers.h"
 
 enum {
 	SITES = 64 + 5 + 64 + 8,
 	CONTROL_RUNS = 8,
-	ROUND_TRIPS = 16, /* with no sync, before each quiet change that is checked */
-	QUIET = 3 * 2 * 2 /* the index of that mode's configuration, which is the last */
+	ROUND_TRIPS = 16,  /* with no sync, before each quiet change that is checked */
+	QUIET = 3 * 2 * 4, /* the index of that mode's first configuration */
+	CONFIGURATIONS = QUIET + 4
 };
 
 DEFINE_STATIC_KEY_FALSE(stress_key);
@@ -145,32 +147,39 @@ static bool parse_options(int argc, char **argv, double *seconds, unsigned long 
 	return optind == argc && workers.count >= 1 && workers.count <= 4;
 }
 
-/* Below QUIET, bit 0 of @index is the writer, bit 1 the key's heat, and the rest the mode. */
+/* Bits 0 and 1 of @index are the writer, bit 2 is the key's heat, and the rest is the mode. */
+static bool is_possible(size_t index)
+{
+	enum jump_label_writer writer = writers[index % 4];
+
+	return index % 4 < writer_count() && (index < QUIET || writer == JUMP_LABEL_WRITER_OPEN ||
+					      writer == JUMP_LABEL_WRITER_PROC_MEM);
+}
+
 static bool configure(size_t index)
 {
-	workers.syncs = index == QUIET;
-	workers.round_trips = index == QUIET ? ROUND_TRIPS : 0;
-	if (index == QUIET)
-		return !jump_label_set_writer(JUMP_LABEL_WRITER_PROC_MEM) &&
-		       !jump_label_set_hot(&stress_key.key, false) &&
-		       !jump_label_set_mode(JUMP_LABEL_MODE_QUIET);
-	return !jump_label_set_mode(all_modes[index / 4]) &&
-	       !jump_label_set_writer(all_writers[index % 2]) &&
-	       !jump_label_set_hot(&stress_key.key, index & 2);
+	bool is_quiet = index >= QUIET;
+
+	workers.syncs = is_quiet;
+	workers.round_trips = is_quiet ? ROUND_TRIPS : 0;
+	return (is_quiet || !jump_label_set_mode(all_modes[index / 8])) &&
+	       !jump_label_set_writer(writers[index % 4]) &&
+	       !jump_label_set_hot(&stress_key.key, index & 4) &&
+	       (!is_quiet || !jump_label_set_mode(JUMP_LABEL_MODE_QUIET));
 }
 
 static void print_tally(size_t index, const struct tally *tally)
 {
 	static const char *const modes[] = { "trapless", "batch", "single", "quiet" };
+	static const char *const names[] = { "mprotect", "open", "remap", "mem" };
 
-	printf("%-9s %-9s %-5s %10lu %14lu %6lu\n", modes[index / 4],
-	       index % 2 || index == QUIET ? "mem" : "mprotect", index & 2 ? "hot" : "plain",
-	       tally->changes, tally->checked, tally->stale);
+	printf("%-9s %-9s %-5s %10lu %14lu %6lu\n", modes[index / 8], names[index % 4],
+	       index & 4 ? "hot" : "plain", tally->changes, tally->checked, tally->stale);
 }
 
 int main(int argc, char **argv)
 {
-	struct tally tallies[QUIET + 1] = { 0 };
+	struct tally tallies[CONFIGURATIONS] = { 0 };
 	size_t first = 0;
 	unsigned long wanted = 0, changes = 0, stale = 0;
 	double seconds = 3;
@@ -188,6 +197,8 @@ int main(int argc, char **argv)
 	do {
 		changes = 0;
 		for (size_t i = first; i < COUNT(tallies); i++) {
+			if (!is_possible(i))
+				continue;
 			if (!configure(i))
 				return 1;
 			run_for(0.1, &tallies[i]);
@@ -198,7 +209,8 @@ int main(int argc, char **argv)
 	printf("%-9s %-9s %-5s %10s %14s %6s\n", "mode", "writer", "key", "changes",
 	       "checked passes", "stale");
 	for (size_t i = first; i < COUNT(tallies); i++) {
-		print_tally(i, &tallies[i]);
+		if (is_possible(i))
+			print_tally(i, &tallies[i]);
 		stale += tallies[i].stale;
 	}
 	printf("%lu changes in %.0f s, with %lu stale passes\n", changes, now() - began, stale);

@@ -178,6 +178,13 @@ void needs_guards(void)
 		skip_because("this CPU's sites have no guard, no trap and no mem writer");
 }
 
+void needs_mem_writer(void)
+{
+	needs_guards();
+	if (!allows_forced_writes())
+		skip_because("this kernel forbids forced writes");
+}
+
 void needs_real_kernel(void)
 {
 	if (IS_EMULATED)
@@ -203,6 +210,7 @@ struct jump_label_stats cost(void)
 		.nanoseconds = last.nanoseconds - before.nanoseconds,
 		.mprotects = last.mprotects - before.mprotects,
 		.writes = last.writes - before.writes,
+		.dropped_lines = last.dropped_lines - before.dropped_lines,
 	};
 }
 

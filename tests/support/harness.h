@@ -17,6 +17,7 @@
 
 #include <jumplabel/testing.h>
 
+#include "sandbox.h"
 #include "sites.h"
 #include "workers.h"
 
@@ -34,6 +35,9 @@ _Noreturn void skip_because(const char *reason);
 
 /* Skips the test on a CPU whose sites are one store, and so have no guard and no mem writer. */
 void needs_guards(void);
+
+/* Skips the test on another CPU than x86-64, and where the kernel forbids forced writes. */
+void needs_mem_writer(void);
 
 /* Skips the test under qemu-user. */
 void needs_real_kernel(void);

@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: MIT */
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
 #include "sandbox.h"
 
 #include <errno.h>
@@ -45,4 +49,33 @@ bool deny_exec_by_filter(void)
 bool deny_exec_by_prctl(void)
 {
 	return !prctl(SET_MDWE, (long)REFUSE_EXEC_GAIN, 0L, 0L, 0L);
+}
+
+bool allows_forced_writes(void)
+{
+	void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int mem = open("/proc/self/mem", O_WRONLY);
+	bool allows = pwrite(mem, "", 1, (off_t)page) == 1;
+
+	close(mem);
+	munmap(page, 1);
+	return allows;
+}
+
+const enum jump_label_writer writers[4] = { JUMP_LABEL_WRITER_MPROTECT, JUMP_LABEL_WRITER_OPEN,
+					    JUMP_LABEL_WRITER_REMAP, JUMP_LABEL_WRITER_PROC_MEM };
+
+size_t writer_count(void)
+{
+	static size_t count = 3;
+#ifdef __x86_64__
+	static bool is_known;
+
+	if (!is_known && allows_forced_writes())
+		count = 4;
+	else if (!is_known)
+		fputs("skipped: the mem writer, since this kernel forbids forced writes\n", stderr);
+	is_known = true;
+#endif
+	return count;
 }

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <sys/syscall.h>
 
+#include <jumplabel/jump_label.h>
+
 bool deny_call(int number, int error);
 
 /* Denies the call only when the bits in @mask of its argument number @index equal @value. */
@@ -14,5 +16,12 @@ bool deny_call_if(int number, unsigned index, unsigned mask, unsigned value, int
 /* What MemoryDenyWriteExecute=yes does: with a filter on older kernels, and a prctl on newer. */
 bool deny_exec_by_filter(void);
 bool deny_exec_by_prctl(void);
+
+/* Whether the kernel lets the mem file write read-only pages: see proc_mem.force_override. */
+bool allows_forced_writes(void);
+
+/* The first writer_count() of these work on this machine. */
+extern const enum jump_label_writer writers[4];
+size_t writer_count(void);
 
 #endif

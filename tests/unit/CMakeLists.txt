@@ -39,3 +39,5 @@ test_module(plugin plugin.c)
 foreach(name bad_site bad_target bad_key only_bad_key overlap future)
   test_module(${name} broken.c)
 endforeach()
+
+add_dependencies(test_writers plugin)

@@ -44,14 +44,14 @@ static unsigned skip_each(struct static_key *changed, bool on, enum jump_label_c
 
 static void every_skipped_sync_and_write_is_caught(void)
 {
-	for (size_t i = 0; i < COUNT(all_modes) * COUNT(all_writers) * 4; i++) {
+	for (size_t i = 0; i < COUNT(all_modes) * writer_count() * 4; i++) {
 		enum jump_label_mode mode = all_modes[i / 4 % COUNT(all_modes)];
 		bool on = i & 1, hot = i & 2;
 		unsigned queues = mode == JUMP_LABEL_MODE_SINGLE ? 4 : 1;
 		unsigned phases = queues * (hot ? 1 : SYNCS_PER_QUEUE);
 
 		assert_ok(jump_label_set_mode(mode));
-		assert_ok(jump_label_set_writer(all_writers[i / 4 / COUNT(all_modes)]));
+		assert_ok(jump_label_set_writer(writers[i / 4 / COUNT(all_modes)]));
 		assert_ok(jump_label_set_hot(&key.key, hot));
 		/* With several queues, the next one's sync makes up for the last of this one. */
 		if (queues == 1)

@@ -122,14 +122,17 @@ static void a_write_leaves_the_bytes_between_sites_alone(void)
 	if (sites_of(&narrow).site[0].code < between)
 		sites = sites_of(&narrow);
 	between = sites.site[sites.count - 1].code + sites.site[0].size;
-	for (size_t i = 0; i < COUNT(all_writers); i++) {
+	for (size_t i = 0; i < writer_count(); i++) {
 		const struct jump_label_change both[] = {
-			{ &narrow.key, i ? JUMP_LABEL_DEC : JUMP_LABEL_INC },
-			{ &wide.key, i ? JUMP_LABEL_DEC : JUMP_LABEL_INC },
+			{ &narrow.key, i % 2 ? JUMP_LABEL_DEC : JUMP_LABEL_INC },
+			{ &wide.key, i % 2 ? JUMP_LABEL_DEC : JUMP_LABEL_INC },
 		};
 
-		assert_ok(jump_label_set_writer(all_writers[i]));
+		assert_ok(jump_label_set_writer(writers[i]));
 		poke(between, (unsigned char)(0x40 + i));
+		/* poke has closed the page. */
+		if (writers[i] == JUMP_LABEL_WRITER_OPEN)
+			assert_ok(jump_label_set_writer(writers[i]));
 		assert_ok(jump_label_apply(both, 2));
 		assert_int_equal(*between, 0x40 + i);
 	}

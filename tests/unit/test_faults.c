@@ -65,7 +65,8 @@ static void expect_state(bool on)
 	assert_int_equal(static_key_count(swept), on);
 	assert_int_equal(run(), on ? 4 : 0);
 	assert_ok(jump_label_verify());
-	assert_true(IS_EMULATED || count_mappings(" rwx") == 0);
+	assert_true(IS_EMULATED || jump_label_get_writer() == JUMP_LABEL_WRITER_OPEN ||
+		    count_mappings(" rwx") == 0);
 }
 
 static void check_failure(const struct trial *trial)
@@ -126,15 +127,20 @@ static void sweep(bool hot)
 	assert_ok(jump_label_set_hot(swept, hot));
 	assert_ok(jump_label_test_on_phase(note_phase, NULL));
 	start_workers(&workers);
-	for (size_t writer = 0; writer < COUNT(all_writers); writer++) {
+	for (size_t writer = 0; writer < writer_count(); writer++) {
 		for (size_t mode = 0; mode < COUNT(all_modes); mode++) {
-			assert_ok(jump_label_set_writer(all_writers[writer]));
+			assert_ok(jump_label_set_writer(writers[writer]));
 			assert_ok(jump_label_set_mode(all_modes[mode]));
 			sweep_calls();
 		}
 	}
 	if (HAS_QUIET_MODE) {
+		assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_OPEN));
 		assert_ok(jump_label_set_mode(JUMP_LABEL_MODE_QUIET));
+		sweep_calls();
+	}
+	if (HAS_QUIET_MODE && (!HAS_GUARDS || allows_forced_writes())) {
+		assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_AUTO));
 		sweep_calls();
 	}
 	stop_workers(&workers); /* they only had to survive */
@@ -226,7 +232,7 @@ static void fail_next_write(enum jump_label_phase phase, const struct jump_label
 
 static void a_filter_that_arrives_in_mid_change_leaves_sites_executable(void)
 {
-	needs_guards();
+	needs_mem_writer();
 	assert_ok(jump_label_set_mode(JUMP_LABEL_MODE_BATCH));
 	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_PROC_MEM));
 	assert_ok(jump_label_test_on_phase(fail_next_write, NULL));

@@ -61,6 +61,7 @@ static int find_mem(void)
 
 static void auto_falls_back_under_a_filter(void)
 {
+	needs_mem_writer();
 	round_trip();
 	assert_int_equal(find_mem(), -1);
 	assert_true(deny_exec_by_filter());
@@ -69,6 +70,7 @@ static void auto_falls_back_under_a_filter(void)
 
 static void auto_falls_back_under_mdwe(void)
 {
+	needs_mem_writer();
 	round_trip();
 	if (!deny_exec_by_prctl())
 		skip_because("PR_SET_MDWE needs Linux 6.3");
@@ -79,6 +81,7 @@ static void auto_falls_back_on_sealed_text(void)
 {
 	uintptr_t page = (uintptr_t)sites_of(&key).site[0].code & ~(uintptr_t)4095;
 
+	needs_mem_writer();
 	if (syscall(MSEAL, page, 4096L, 0L))
 		skip_because("mseal needs Linux 6.10");
 	expect_mem_writer();
@@ -95,6 +98,7 @@ static void the_mprotect_writer_never_opens_the_mem_file(void)
 
 static void the_mem_writer_never_calls_mprotect(void)
 {
+	needs_mem_writer();
 	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_PROC_MEM));
 	assert_ok(jump_label_init());
 	expect_mem_writer();
@@ -113,14 +117,17 @@ static void refused_writers_change_nothing(void)
 
 static void a_mem_file_that_cannot_be_opened_changes_nothing(void)
 {
-	assert_true(deny_exec_by_filter() && deny_call(SYS_openat, EACCES));
-	expect_refusal(EACCES, "mprotect: Operation not permitted, and opening");
+	assert_true(deny_exec_by_filter() && deny_call(SYS_openat, EACCES) &&
+		    deny_call(SYS_memfd_create, ENOSYS));
+	expect_refusal(ENOSYS, "mprotect: Operation not permitted, and /proc/thread-self/mem: "
+			       "Permission denied, and remapping it: memfd_create");
 	assert_fails(jump_label_set_writer(JUMP_LABEL_WRITER_PROC_MEM), EACCES, "before setuid");
 	assert_int_equal(jump_label_get_writer(), JUMP_LABEL_WRITER_MPROTECT);
 }
 
 static void a_mem_file_that_cannot_be_checked_changes_nothing(void)
 {
+	needs_mem_writer();
 	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_PROC_MEM));
 	assert_true(deny_call(SYS_lseek, EPERM));
 	expect_mem_writer();
@@ -151,13 +158,18 @@ static void membarrier_refused_after_registration_changes_nothing(void)
 	assert_fails(jump_label_init(), EPERM, "membarrier");
 }
 
-static void expect_no_writer(void)
+/* A child can't use its parent's mem file, nor open its own. */
+static void expect_to_remap(void)
 {
-	expect_refusal(ENOENT, "fork before them too");
+	round_trip();
+	assert_logged_once("so JUMP_LABEL_WRITER_REMAP");
+	assert_fails(jump_label_set_writer(JUMP_LABEL_WRITER_PROC_MEM), ENOENT,
+		     "fork before them too");
 }
 
 static void the_mem_writer_survives_setuid_and_chroot(void)
 {
+	needs_mem_writer();
 	needs_root();
 	assert_true(deny_exec_by_filter());
 	assert_ok(jump_label_init());
@@ -165,7 +177,7 @@ static void the_mem_writer_survives_setuid_and_chroot(void)
 	assert_ok(chroot("."));
 	assert_ok(setuid(NOBODY));
 	round_trip();
-	assert_ok(run_in_child(expect_no_writer));
+	assert_ok(run_in_child(expect_to_remap));
 	assert_true(all_sites_are(&key, SHAPE_NOP));
 }
 
@@ -177,6 +189,7 @@ static void drop_privileges_and_change(void)
 
 static void a_worker_can_drop_privileges_after_its_fork(void)
 {
+	needs_mem_writer();
 	needs_root();
 	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_PROC_MEM));
 	assert_ok(run_in_child(drop_privileges_and_change));
@@ -192,6 +205,7 @@ static void check_child_patches_only_itself(pid_t child)
 
 static void no_child_patches_its_parent(void)
 {
+	needs_mem_writer();
 	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_PROC_MEM));
 	check_child_patches_only_itself(fork());
 	check_child_patches_only_itself((pid_t)syscall(SYS_fork)); /* runs no fork handlers */
@@ -213,6 +227,7 @@ static void fork_another_pid_1(void)
 
 static void nor_does_a_child_with_its_parents_pid(void)
 {
+	needs_mem_writer();
 	if (unshare(CLONE_NEWPID))
 		skip_because("a PID namespace needs CAP_SYS_ADMIN");
 	assert_ok(run_in_child(fork_another_pid_1));
@@ -222,6 +237,7 @@ static void a_reused_descriptor_is_neither_written_nor_closed(void)
 {
 	struct stat status;
 
+	needs_mem_writer();
 	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_PROC_MEM));
 	enter_scratch();
 
@@ -238,6 +254,7 @@ static void a_reused_descriptor_is_neither_written_nor_closed(void)
 
 static void the_mem_file_never_becomes_a_standard_stream(void)
 {
+	needs_mem_writer();
 	close(STDIN_FILENO);
 	close(STDOUT_FILENO);
 	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_PROC_MEM));
@@ -258,6 +275,7 @@ static void the_mem_writer_works_after_the_main_thread_has_exited(void)
 {
 	static pthread_t main_thread, thread;
 
+	needs_mem_writer();
 	main_thread = pthread_self();
 	assert_ok(pthread_create(&thread, NULL, outlive_main, &main_thread));
 	pthread_exit(NULL);

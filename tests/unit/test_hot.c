@@ -12,9 +12,9 @@ DEFINE_SITES(run_cold, cold, 4)
 static void a_hot_key_changes_with_one_sync(void)
 {
 	assert_ok(jump_label_set_hot(&hot.key, true));
-	for (size_t i = 0; i < 2 * COUNT(all_writers); i++) {
+	for (size_t i = 0; i < 2 * writer_count(); i++) {
 		assert_ok(jump_label_set_mode(all_modes[i % 2]));
-		assert_ok(jump_label_set_writer(all_writers[i / 2]));
+		assert_ok(jump_label_set_writer(writers[i / 2]));
 		assert_true(all_sites_are(&hot, DORMANT));
 		assert_int_equal(run_hot(), 0);
 		cost();

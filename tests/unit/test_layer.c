@@ -70,9 +70,9 @@ static void entries_describe_their_sites(void)
 
 static void the_loop_obeys_the_mode_the_writer_and_the_capacity(void)
 {
-	for (size_t i = 0; i < COUNT(all_modes) * COUNT(all_writers) * 2; i++) {
+	for (size_t i = 0; i < COUNT(all_modes) * writer_count() * 2; i++) {
 		enum jump_label_mode mode = all_modes[i / 2 % COUNT(all_modes)];
-		enum jump_label_writer writer = all_writers[i / 2 / COUNT(all_modes)];
+		enum jump_label_writer writer = writers[i / 2 / COUNT(all_modes)];
 		unsigned queues = i % 2 ? 3 : mode == JUMP_LABEL_MODE_SINGLE ? 8 : 1;
 
 		assert_ok(jump_label_set_mode(mode));

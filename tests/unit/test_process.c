@@ -29,7 +29,7 @@ static void a_child_forked_during_changes_is_whole(void)
 	assert_ok(pthread_create(&changer, NULL, keep_changing, NULL));
 	for (size_t i = 0; i < (IS_EMULATED ? 12 : 240); i++) {
 		assert_ok(jump_label_set_mode(all_modes[i % 3]));
-		assert_ok(jump_label_set_writer(all_writers[i % COUNT(all_writers)]));
+		assert_ok(jump_label_set_writer(writers[i % writer_count()]));
 		usleep(random_below(300));
 		assert_ok(run_in_child(check_whole_and_usable));
 	}
@@ -49,7 +49,7 @@ static void both_sides_of_a_fork_inside_a_change_finish_it(void)
 {
 	pid_t child = -1;
 
-	assert_ok(jump_label_set_writer(all_writers[COUNT(all_writers) - 1]));
+	assert_ok(jump_label_set_writer(writers[writer_count() - 1]));
 	assert_ok(jump_label_test_on_phase(fork_once, &child));
 	assert_true(static_branch_enable(&key));
 	assert_int_equal(run(), 56);
@@ -97,7 +97,7 @@ static void cancellation_waits_until_the_change_is_done(void)
 	pthread_t changer;
 	void *result;
 
-	assert_ok(jump_label_set_writer(all_writers[COUNT(all_writers) - 1]));
+	assert_ok(jump_label_set_writer(writers[writer_count() - 1]));
 	assert_ok(jump_label_test_on_phase(wait_in_phase, NULL));
 	assert_ok(pthread_create(&changer, NULL, enable_then_wait, NULL));
 	await(in_phase);
@@ -111,6 +111,8 @@ static void cancellation_waits_until_the_change_is_done(void)
 
 static void the_mem_writer_is_for_x86_64_only(void)
 {
+	if (HAS_GUARDS)
+		needs_mem_writer();
 	assert_int_equal(jump_label_set_writer(JUMP_LABEL_WRITER_PROC_MEM),
 			 HAS_GUARDS ? 0 : -ENOTSUP);
 	check_whole_and_usable();

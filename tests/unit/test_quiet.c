@@ -37,6 +37,8 @@ static void be_quiet(void)
 {
 	if (!HAS_QUIET_MODE)
 		skip_because("this CPU has no quiet mode");
+	if (HAS_GUARDS && !allows_forced_writes())
+		assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_OPEN));
 	assert_ok(jump_label_set_mode(JUMP_LABEL_MODE_QUIET));
 	cost();
 }
@@ -99,6 +101,8 @@ static void a_change_is_its_stores_alone(void)
 
 static void leaving_syncs_and_brings_back_the_nops_and_the_writer(void)
 {
+	if (HAS_GUARDS)
+		needs_mem_writer();
 	assert_ok(jump_label_set_hot(&hot.key, true));
 	be_quiet();
 	assert_true(static_branch_enable(&key));
@@ -118,7 +122,7 @@ static void leaving_syncs_and_brings_back_the_nops_and_the_writer(void)
 
 static void it_does_not_go_with_mprotect_on_x86(void)
 {
-	needs_guards();
+	needs_mem_writer();
 	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_MPROTECT));
 	assert_fails(jump_label_set_mode(JUMP_LABEL_MODE_QUIET), EPERM, "WRITER_AUTO");
 	assert_int_equal(jump_label_get_mode(), JUMP_LABEL_MODE_TRAPLESS);
@@ -132,7 +136,7 @@ static void it_does_not_go_with_mprotect_on_x86(void)
 static void a_cpu_that_must_interrupt_refuses(void)
 {
 	if (HAS_QUIET_MODE)
-		assert_ok(jump_label_set_mode(JUMP_LABEL_MODE_QUIET));
+		be_quiet();
 	else
 		assert_fails(jump_label_set_mode(JUMP_LABEL_MODE_QUIET), ENOTSUP, "this CPU");
 	assert_true(static_branch_enable(&key));
@@ -144,7 +148,7 @@ static void a_failure_to_enter_keeps_the_old_mode(void)
 {
 	const unsigned char *code = sites_of(&key).site[3].code;
 
-	needs_guards();
+	needs_mem_writer();
 	poke(code, 0xcc);
 	assert_fails(jump_label_set_mode(JUMP_LABEL_MODE_QUIET), EILSEQ, "breakpoint");
 	poke(code, 0x0f);

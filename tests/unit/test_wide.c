@@ -24,11 +24,11 @@ static void a_wide_site_takes_one_sync_and_rests_as_a_nop(void)
 	assert_int_equal(sites_of(&key).site[0].size, HAS_GUARDS ? 8 : 4);
 	assert_true(all_sites_are(&starts_on, SHAPE_JUMP));
 	assert_int_equal(run_starts_on(), 1);
-	for (size_t i = 0; i < COUNT(all_modes) * COUNT(all_writers); i++) {
+	for (size_t i = 0; i < COUNT(all_modes) * writer_count(); i++) {
 		enum jump_label_mode mode = all_modes[i % COUNT(all_modes)];
 
 		assert_ok(jump_label_set_mode(mode));
-		assert_ok(jump_label_set_writer(all_writers[i / COUNT(all_modes)]));
+		assert_ok(jump_label_set_writer(writers[i / COUNT(all_modes)]));
 		assert_ok(jump_label_set_hot(&key.key, i % 2));
 		assert_true(all_sites_are(&key, SHAPE_NOP));
 		cost();
