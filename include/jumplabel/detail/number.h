@@ -38,10 +38,13 @@ typedef struct static_int jump_label_int_;
 	_Pragma("GCC diagnostic pop") \
 	JUMP_LABEL_ASSERT_(JUMP_LABEL_IS_VALUE_(value), "a number runs from 0 to INT_MAX")
 
-/* @x is "&name", so pasting gives "&name_initial_". */
+/*
+ * @x is "&name", so pasting gives "&name_initial_". Without __typeof__, some clangs take that for a
+ * use of a variable, which OpenMP's default(none) forbids.
+ */
 #define JUMP_LABEL_INITIAL_VALUE_(x) \
-	JUMP_LABEL_AS_INT_((sizeof(*x##_initial_) / sizeof(char *) - 1) << 16 | \
-			   (sizeof(***x##_initial_) - 1))
+	JUMP_LABEL_AS_INT_((sizeof(__typeof__(*x##_initial_)) / sizeof(char *) - 1) << 16 | \
+			   (sizeof(__typeof__(***x##_initial_)) - 1))
 
 #define JUMP_LABEL_HOLDS_(value, operation, constant) \
 	(((value) operation JUMP_LABEL_AS_INT_(constant)) != 0)
