@@ -17,20 +17,22 @@
 
 #include <jumplabel/detail/statement.h>
 
+/* clang-format off */
 /* Takes a class, and then the arguments of printf. The class and the format are literals. */
-#define jump_label_debug(class_name, ...)                                             \
-	do {                                                                          \
-		JUMP_LABEL_STATEMENT_(class_name, JUMP_LABEL_FIRST_(__VA_ARGS__, 0)); \
-		if (JUMP_LABEL_STATEMENT_IS_ON_)                                      \
-			jump_label_debug_print(&jump_label_statement_, __VA_ARGS__);  \
+#define jump_label_debug(class_name, ...) \
+	do { \
+		JUMP_LABEL_STATEMENT_(class_name, JUMP_LABEL_FIRST_(__VA_ARGS__, 0)) \
+		if (JUMP_LABEL_STATEMENT_IS_ON_) \
+			jump_label_debug_print(&jump_label_statement_, __VA_ARGS__); \
 	} while (0)
 
 /* A statement that prints nothing, and is true while it is on: for a program's own logger. */
-#define jump_label_debug_enabled(class_name, format)                         \
-	__extension__({                                                      \
-		JUMP_LABEL_STATEMENT_(class_name, format);                   \
-		JUMP_LABEL_STATEMENT_IS_ON_ &&jump_label_enter_statement_(); \
+#define jump_label_debug_enabled(class_name, format) \
+	__extension__({ \
+		JUMP_LABEL_STATEMENT_(class_name, format) \
+		JUMP_LABEL_STATEMENT_IS_ON_ && JUMP_LABEL_COLD_PATH_; \
 	})
+/* clang-format on */
 
 JUMP_LABEL_BEGIN_
 
@@ -67,19 +69,5 @@ JUMP_LABEL_API_ void jump_label_debug_print(const struct jump_label_statement_re
 	__attribute__((__cold__, __format__(__printf__, 2, 3)));
 
 JUMP_LABEL_END_
-
-/*
- * Does for a program's own logger what a call of jump_label_debug_print would. It tells gcc that
- * the path is cold, and draws the code for rules out of the archive.
- */
-JUMP_LABEL_INLINE_ bool jump_label_enter_statement_(void)
-{
-#ifndef __clang__
-jump_label_cold:
-	__attribute__((__cold__, __unused__));
-#endif
-	__asm__ __volatile__("" : : "r"(jump_label_debug_print));
-	return true;
-}
 
 #endif

@@ -1,6 +1,7 @@
 """Statements and numbers with each toolchain. A lost one is silent, so every program is run."""
 
 import dataclasses
+import itertools
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -108,6 +109,39 @@ class Linking(Case):
         host = self.build("host", "statements_host.c", library=archive("gcc", "-O2"))
         plugin = self.build("alone.so", "statements_alone.c", "-DPLUGIN", library=SHARED)
         self.assertIn("no rule can reach its statements", run(host, plugin).stderr)
+
+
+class Contexts(Case):
+    """Places that compilers treat specially."""
+
+    def test_a_cxx_plugin_can_be_unloaded(self):
+        host = self.build("host", "statements_host.c")
+        for compiler, *flags in [
+            ("g++", "-O0"),
+            ("g++", "-O1", "-fuse-ld=gold"),
+            ("g++", "-O2", "-flto"),
+            ("g++", NO_PATCH),
+            ("clang++-19",),
+        ]:
+            with self.subTest(flags, compiler=compiler):
+                plugin = self.build("inline.so", "statements_inline.cc", flags, compiler=compiler)
+                result = run(host, plugin, env={"JUMP_LABEL_FLAGS": "+p"})
+                self.assertEqual(result.stdout, "loaded with 5\n" * 2)
+
+    def test_openmp_regions(self):
+        cases = itertools.product(("gcc", "g++", "clang-19", "clang++-19"), ("-O0", "-O2"))
+        for compiler, *flags in [*cases, ("clang++-19", NO_PATCH)]:
+            with self.subTest(flags, compiler=compiler):
+                flags += ["-fopenmp", "-Wno-deprecated"]  # of a .c file as C++
+                run(self.build("openmp", "openmp.c", flags, compiler=compiler))
+
+    def test_the_operands_of_co_await_and_co_yield(self):
+        for compiler, *flags in [("g++", "-O0"), ("g++",), ("g++", NO_PATCH), ("clang++-19",)]:
+            with self.subTest(flags, compiler=compiler):
+                flags += ["-std=c++20"]
+                program = self.build("coroutine", "coroutine.cc", flags, compiler=compiler)
+                self.assertEqual(run(program).stdout, "0 0 ")
+                self.assertEqual(run(program, env={"JUMP_LABEL_FLAGS": "+p"}).stdout, "1 1 2 ")
 
 
 class Mistakes(Case):
