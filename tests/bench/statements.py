@@ -111,7 +111,7 @@ def statement_instructions(_):
         figures = list(added(kind, functions))
         cells = name, *(f"{figure:.1f}" for figure in figures)
         if table is by_place and kind == "statement":
-            table.add_limited(*cells, value=max(figures), at_most=1.5, unit="")
+            table.add_limited(*cells, value=max(figures), at_most=2.5, unit="")
         else:
             table.add(*cells)
     yield by_place

@@ -54,7 +54,7 @@ def compile_text(compiler, dialect, text, *flags, status=0):
 
 def instructions(program, function):
     listing = run("objdump", f"--disassemble={function}", "--no-show-raw-insn", program).stdout
-    return re.findall(r"^ +[0-9a-f]+:\t(\S+)", listing, re.MULTILINE)
+    return re.findall(r"^ +[0-9a-f]+:\t(?:cs )?(\S+)", listing, re.MULTILINE)
 
 
 class Headers(Case):
@@ -122,10 +122,35 @@ class Code(Case):
 
     def test_the_dormant_path_has_no_branch_and_no_rare_side(self):
         for compiler, dialect in itertools.product(COMPILERS, DIALECTS):
-            # gcc -Os pays no heed to likelihood: it puts any rare side in line, and jumps over it.
+            # gcc -Os keeps any rare side in the order of the source, and jumps over it.
             for flags in ["-O1", "-O2", "-O3"] + (["-Os"] if compiler != "gcc" else []):
                 with self.subTest(flags, compiler=compiler, dialect=dialect):
                     code = self.code(compiler, dialect, flags)
                     dormant = code[: code.index("ret")]
                     self.assertIn("nopl", dormant)
                     self.assertNotRegex(" ".join(dormant), r"\b(j|call|cmp|test)")
+
+    def test_a_site_is_one_instruction_unless_a_function_may_begin_there(self):
+        text = f"""{PRELUDE}
+            int probe(void) __asm__("probe");
+            int probe(void) {{
+                __asm__ volatile("cld");
+                if (static_branch_unlikely(&key)) number++;
+                return 0;
+            }}"""
+        for compiler, dialect in itertools.product(COMPILERS, DIALECTS):
+            with self.subTest(compiler=compiler, dialect=dialect):
+                flags = ["-O2", "-fcf-protection=none", "-w", "-c", "-o", self.folder / "code.o"]
+                compile_text(compiler, dialect, text, flags)
+                code = instructions(self.folder / "code.o", "probe")
+                self.assertEqual(code[: code.index("ret")], ["cld", "nopl", "xor"])
+
+    def test_gcc_moves_the_call_of_a_programs_own_logger_to_the_cold_part(self):
+        text = """#include <jumplabel/debug.h>
+            void logger(void), work(void);
+            void probe(void) { work(); if (jump_label_debug_enabled("a", "b")) logger(); work(); }"""
+        for dialect in DIALECTS:
+            with self.subTest(dialect):
+                listing = compile_text("gcc", dialect, text, "-O2", "-w", "-S", "-o-").stdout
+                hot, cold = re.split(r"(?m)^\w+\.cold:", listing)
+                self.assertEqual(("logger" in hot, "logger" in cold), (False, True))

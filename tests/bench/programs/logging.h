@@ -31,9 +31,9 @@ static spdlog::logger logger("bench");
 	(logger.should_log(spdlog::level::debug) ? logger.debug("{} {} {} {}", a, b, c, d) \
 						 : (void)0)
 #elif LOGGING(KIND) >= LOGGING_site
-/* Parts of a statement: a site whose rare side does nothing, may change memory, and has operands.
- */
-#include <jumplabel/debug.h>
+/* Parts of a statement. The rare side does nothing, may change memory, or has operands too. */
+#include <jumplabel/static_key.h>
+static DEFINE_STATIC_KEY_FALSE(debugging);
 #undef JUMP_LABEL_ACQUIRE_
 #define JUMP_LABEL_ACQUIRE_(load) (void)0
 #if LOGGING(KIND) == LOGGING_site
@@ -43,10 +43,10 @@ static spdlog::logger logger("bench");
 #else
 #define RARE(a, b, c, d) __asm__ volatile("" : : "g"(a), "g"(b), "g"(c), "g"(d) : "memory")
 #endif
-#define DEBUG(format, ...)                                    \
-	do {                                                  \
-		if (jump_label_debug_enabled("http", format)) \
-			RARE(__VA_ARGS__);                    \
+#define DEBUG(format, ...)                              \
+	do {                                            \
+		if (static_branch_unlikely(&debugging)) \
+			RARE(__VA_ARGS__);              \
 	} while (0)
 #else
 #include <jumplabel/debug.h>
