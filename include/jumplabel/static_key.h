@@ -26,6 +26,7 @@
 #include <stdbool.h>
 
 #include <jumplabel/detail/branch.h>
+#include <jumplabel/detail/option.h>
 
 /* Keys */
 
@@ -53,6 +54,7 @@ JUMP_LABEL_END_
 
 #define STATIC_KEY_INIT_TRUE JUMP_LABEL_KEY_INIT_(1, 0)
 #define STATIC_KEY_INIT_FALSE JUMP_LABEL_KEY_INIT_(0, 0)
+#define STATIC_KEY_INIT STATIC_KEY_INIT_FALSE
 #define STATIC_KEY_TRUE_INIT { STATIC_KEY_INIT_TRUE }
 #define STATIC_KEY_FALSE_INIT { STATIC_KEY_INIT_FALSE }
 
@@ -67,6 +69,14 @@ JUMP_LABEL_END_
 #define DEFINE_STATIC_KEY_FALSE_RO(name) \
 	jump_label_false_key_ name = { JUMP_LABEL_KEY_INIT_(0, JUMP_LABEL_KEY_RO_) }
 
+/* These make a true key if @option is a macro for 1, and a false key if it is 0 or undefined. */
+#define DEFINE_STATIC_KEY_MAYBE(option, name) \
+	JUMP_LABEL_IF_ON_(option, DEFINE_STATIC_KEY_TRUE, DEFINE_STATIC_KEY_FALSE)(name)
+#define DEFINE_STATIC_KEY_MAYBE_RO(option, name) \
+	JUMP_LABEL_IF_ON_(option, DEFINE_STATIC_KEY_TRUE_RO, DEFINE_STATIC_KEY_FALSE_RO)(name)
+#define DECLARE_STATIC_KEY_MAYBE(option, name) \
+	JUMP_LABEL_IF_ON_(option, DECLARE_STATIC_KEY_TRUE, DECLARE_STATIC_KEY_FALSE)(name)
+
 #define DEFINE_STATIC_KEY_ARRAY_TRUE(name, count) \
 	jump_label_true_key_ name[count] = JUMP_LABEL_ALL_TRUE_(count)
 #define DEFINE_STATIC_KEY_ARRAY_FALSE(name, count) \
@@ -76,7 +86,11 @@ JUMP_LABEL_END_
 
 #define static_branch_likely(x) JUMP_LABEL_BRANCH_(x, JUMP_LABEL_INITIAL_(x), 1)
 #define static_branch_unlikely(x) JUMP_LABEL_BRANCH_(x, JUMP_LABEL_INITIAL_(x), 0)
-#define static_branch_maybe(likely, x) JUMP_LABEL_BRANCH_(x, JUMP_LABEL_INITIAL_(x), !!(likely))
+
+/* This is static_branch_likely if @option is on, and otherwise static_branch_unlikely. */
+#define static_branch_maybe(option, x)                \
+	JUMP_LABEL_BRANCH_(x, JUMP_LABEL_INITIAL_(x), \
+			   JUMP_LABEL_IS_LIKELY_(JUMP_LABEL_INITIAL_(x), option))
 
 /* The older forms, for a bare struct static_key. */
 #define static_key_true(x) JUMP_LABEL_BRANCH_(x, JUMP_LABEL_ASSUMED_(x, 1), 1)

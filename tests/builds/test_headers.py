@@ -88,6 +88,15 @@ class Headers(Case):
                 with self.subTest(expression, compiler=compiler, dialect=dialect):
                     self.assertRegex(attempt(expression, 1).stderr, f"error: .*{message}")
 
+    def test_options_may_be_undefined(self):
+        cases = itertools.product(COMPILERS, DIALECTS)
+        for (compiler, dialect), level in zip(cases, itertools.cycle(("-O0", "-O2", "-O0"))):
+            with self.subTest(level, compiler=compiler, dialect=dialect):
+                flags = [DIALECTS[dialect], WARNINGS, level, self.programs / "options.c"]
+                support = f"-I{ROOT}/tests/support"
+                run(compiler, INCLUDE, support, flags, SHARED, "-o", self.folder / "options")
+                run(self.folder / "options")
+
     def test_sites_go_with_cleanup_variables_and_arrays_of_variable_length(self):
         for compiler in ("gcc", "clang-19"):
             self.assertEqual(run(self.build("scopes", "scopes.c", compiler=compiler)).stdout, "3\n")
