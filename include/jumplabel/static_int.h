@@ -43,7 +43,7 @@
 
 /* The further arguments are a word for each value, from 0 up. */
 #define JUMP_LABEL_ENUM_FLAG(key, name, description, ...)                                     \
-	JUMP_LABEL_EXCUSE_COUNTER_                                                            \
+	JUMP_LABEL_ALLOW_COUNTER_                                                             \
 	JUMP_LABEL_WORDS_FLAG_(JUMP_LABEL_UNIQUE_(jump_label_words_, __COUNTER__), key, name, \
 			       description, __VA_ARGS__)
 

@@ -115,7 +115,7 @@ JUMP_LABEL_END_
 #define static_branch_inc(x) jump_label_keep_frame_(static_key_slow_inc(JUMP_LABEL_KEY_(x)))
 #define static_branch_dec(x) jump_label_keep_frame_(static_key_slow_dec(JUMP_LABEL_KEY_(x)))
 
-/* For ported code. The kernel's membarrier takes the CPU hotplug lock itself. */
+/* For ported code. A program needs no CPU hotplug lock, because membarrier takes it. */
 #define static_key_enable_cpuslocked static_key_enable
 #define static_key_disable_cpuslocked static_key_disable
 #define static_key_slow_inc_cpuslocked static_key_slow_inc

@@ -81,11 +81,11 @@
 #endif
 
 /*
- * An inline function won't do: at -O0 its argument is no constant. An address that isn't constant
+ * This can't be an inline function: at -O0 its argument is no constant. An address that isn't constant
  * has to be made a compile error, since gcc would accept it and emit a broken entry.
  */
 #ifdef __cplusplus
-/* This comes first for its message: of a local pointer, g++ would only say "not captured". */
+/* This check comes first, because for a local pointer g++ would only say "not captured". */
 extern "C++" {
 template <bool> struct jump_label_constant_ { enum { zero }; };
 constexpr bool jump_label_key_address_must_be_constant_(const void *) { return true; }

@@ -15,8 +15,8 @@ typedef struct jump_label_flag_entry_v2 jump_label_flag_entry_;
 /* clang-format off */
 /*
  * Nothing refers to an entry, so --gc-sections has to be told to keep it. gcc's attribute for that
- * needs binutils 2.36, so gcc refers to the entries from a section that is always kept. It can't do
- * so with modules, whose importers would not emit this.
+ * needs binutils 2.36, so gcc refers to the entries from a section that is always kept. With C++
+ * modules it needs the attribute, because an importer would not emit this assembly.
  */
 #if __has_attribute(__retain__) && (defined(__clang__) || defined(__cpp_modules))
 #define JUMP_LABEL_RETAIN_ __used__, __retain__
@@ -54,25 +54,25 @@ extern "C++" constexpr bool jump_label_is_template_(const char *function)
 #define JUMP_LABEL_CHECK_SCOPE_
 #endif
 
-/* Later clangs call __COUNTER__ an extension. */
+/* With -Wpedantic, later clangs warn that __COUNTER__ is an extension. */
 #define JUMP_LABEL_JOIN_(a, b) a##b
 #define JUMP_LABEL_UNIQUE_(a, b) JUMP_LABEL_JOIN_(a, b)
 #ifdef __clang__
-#define JUMP_LABEL_EXCUSE_COUNTER_ \
+#define JUMP_LABEL_ALLOW_COUNTER_ \
 	_Pragma("clang diagnostic push") \
 	_Pragma("clang diagnostic ignored \"-Wunknown-warning-option\"") \
 	_Pragma("clang diagnostic ignored \"-Wc2y-extensions\"")
-#define JUMP_LABEL_END_EXCUSE_ _Pragma("clang diagnostic pop")
+#define JUMP_LABEL_END_ALLOW_ _Pragma("clang diagnostic pop")
 #else
-#define JUMP_LABEL_EXCUSE_COUNTER_
-#define JUMP_LABEL_END_EXCUSE_
+#define JUMP_LABEL_ALLOW_COUNTER_
+#define JUMP_LABEL_END_ALLOW_
 #endif
 
 #define JUMP_LABEL_FLAG_ENTRY_(address, name, description, lowest, highest, words) \
 	JUMP_LABEL_CHECK_SCOPE_ \
-	JUMP_LABEL_EXCUSE_COUNTER_ \
+	JUMP_LABEL_ALLOW_COUNTER_ \
 	static jump_label_flag_entry_ JUMP_LABEL_UNIQUE_(jump_label_flag_, __COUNTER__) \
-	JUMP_LABEL_END_EXCUSE_ \
+	JUMP_LABEL_END_ALLOW_ \
 		__attribute__((__section__("jump_label_flags_v2"), __aligned__(sizeof(void *)), \
 			       JUMP_LABEL_RETAIN_)) = { \
 		address, name, description, lowest, highest, words, jump_label_module_has_flags }

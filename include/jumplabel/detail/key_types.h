@@ -99,7 +99,7 @@ JUMP_LABEL_INLINE_ bool jump_label_keep_frame_(bool result)
 	return result;
 }
 
-/* C needs a range initialiser, and each compiler has its own way to excuse it under -Wpedantic. */
+/* C needs a range initialiser, and each compiler has its own way to allow one under -Wpedantic. */
 /* clang-format off */
 #if defined(__cplusplus)
 #define JUMP_LABEL_ALL_TRUE_(count) {}

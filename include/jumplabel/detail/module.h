@@ -3,8 +3,10 @@
  * How a module registers itself. Programs get this file through <jumplabel/static_key.h>.
  *
  * Every source file emits the record, its note, a constructor and a destructor in one COMDAT group,
- * of which the linker keeps one copy per module. Priority 100 puts them outside all of the module's
- * own. Nothing outside the group refers to a symbol in it: after "objcopy --localize-hidden", that
+ * of which the linker keeps one copy per module. With priority 100, the constructor runs before the
+ * module's own constructors, and the destructor after its destructors.
+ *
+ * Nothing outside the group refers to a symbol in it: after "objcopy --localize-hidden", that
  * would be a reference into a group that the linker has discarded.
  */
 #ifndef JUMPLABEL_DETAIL_MODULE_H
@@ -45,8 +47,8 @@
 
 /*
  * The empty part makes the linker define the bounds in a module that has no sites or no flags, and
- * the .reloc keeps it through --gc-sections. That comes last: binutils before 2.36 keep all flags
- * for the sake of their bounds, but only if nothing has kept the first part before.
+ * the .reloc keeps it through --gc-sections. The .reloc must come last: binutils before 2.36 keep
+ * a whole table whose bounds are used, but only if nothing has kept the table's first part before.
  */
 #define JUMP_LABEL_BOUNDS_(table, push) \
 	push \

@@ -65,7 +65,7 @@ typedef struct static_int jump_label_int_;
 			   "a flag's range must run upwards, within 0 to INT_MAX")
 
 #define JUMP_LABEL_WORDS_FLAG_(words, number, name, description, ...) \
-	JUMP_LABEL_END_EXCUSE_ \
+	JUMP_LABEL_END_ALLOW_ \
 	static const char *const words[] = { __VA_ARGS__ }; \
 	JUMP_LABEL_NUMBER_FLAG_(number, name, description, 0, \
 				sizeof(words) / sizeof(words[0]) - 1, words)
