@@ -51,13 +51,6 @@ static const enum jump_label_mode all_modes[] __attribute__((unused)) = {
 	JUMP_LABEL_MODE_SINGLE,
 };
 
-static const enum jump_label_writer all_writers[] __attribute__((unused)) = {
-	JUMP_LABEL_WRITER_MPROTECT,
-#if HAS_GUARDS
-	JUMP_LABEL_WRITER_PROC_MEM,
-#endif
-};
-
 enum shape {
 	SHAPE_NOP,
 	SHAPE_JUMP, /* to the site's own target */
