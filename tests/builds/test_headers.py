@@ -157,7 +157,7 @@ class Code(Case):
     def test_gcc_moves_the_call_of_a_programs_own_logger_to_the_cold_part(self):
         text = """#include <jumplabel/debug.h>
             void logger(void), work(void);
-            void probe(void) { work(); if (jump_label_debug_enabled("a", "b")) logger(); work(); }"""
+            void f(void) { work(); if (jump_label_debug_enabled("a", "b")) logger(); work(); }"""
         for dialect in DIALECTS:
             with self.subTest(dialect):
                 listing = compile_text("gcc", dialect, text, "-O2", "-w", "-S", "-o-").stdout

@@ -6,6 +6,7 @@
 #include <jumplabel/debug.h>
 #include <jumplabel/static_int.h>
 
+/* NOLINTBEGIN(misc-use-internal-linkage,misc-use-anonymous-namespace): they must be exported */
 DEFINE_STATIC_KEY_TRUE(cache);
 DEFINE_STATIC_INT(depth, 3);
 
@@ -32,3 +33,4 @@ __attribute__((constructor)) static void announce()
 {
 	std::printf("loaded with %d\n", shop::in_member() + in_template<int>() + in_inline());
 }
+/* NOLINTEND(misc-use-internal-linkage,misc-use-anonymous-namespace) */
