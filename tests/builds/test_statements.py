@@ -105,10 +105,11 @@ class Linking(Case):
         plugin = self.build("own.so", "statements_alone.c", flags, library=archive("gcc", "-O2"))
         self.assertEqual(run(self.build("host", "statements_host.c"), plugin).stdout, "lz4\n" * 2)
 
-    def test_a_copy_without_rules_says_that_it_cannot_reach_statements(self):
+    def test_a_static_host_without_statements_switches_those_of_its_plugin(self):
         host = self.build("host", "statements_host.c", library=archive("gcc", "-O2"))
         plugin = self.build("alone.so", "statements_alone.c", "-DPLUGIN", library=SHARED)
-        self.assertIn("no rule can reach its statements", run(host, plugin).stderr)
+        result = run(host, plugin, env={"JUMP_LABEL_FLAGS": "+p"})
+        self.assertEqual(result.stdout, "on\n" * 2)
 
 
 class Contexts(Case):
