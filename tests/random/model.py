@@ -23,7 +23,7 @@ VARIABLE, FILE, CALL = SOURCES = range(3)
 
 # These have the order of the library's enums.
 MODES = ("trapless", "batch", "single", "quiet")
-WRITERS = ("auto", "mprotect", "mem")
+WRITERS = ("auto", "mprotect", "mem", "open", "remap")
 COUNT_OPERATIONS = ("enable", "disable", "inc", "dec")
 
 
@@ -286,7 +286,7 @@ class Process:
         return 0
 
     def set_patching(self, mode, writer):
-        if mode == "quiet" and writer == "mprotect":
+        if mode == "quiet" and writer in ("mprotect", "remap"):
             return -errno.EPERM
         self.mode, self.writer = mode, writer
         return 0
