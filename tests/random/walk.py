@@ -18,6 +18,7 @@ from views import VIEWS
 
 MOST_PROCESSES = 5
 SET_WAITS = 2  # seconds, for a follower
+WITHDRAW_ALL = Rule("*=default", DEFAULT, "*")
 OPERATIONS = []
 
 
@@ -226,6 +227,22 @@ class Walk:
         # A bad file is tried again each second, and may turn good when a plugin goes. So mend it.
         while not self.rewrite_watched_file(self.some_rules(self.leader, 0, 6)):
             self.compare()
+
+    @operation(2)
+    def move_rules_into_file(self, _):
+        """This is what the runbook does after an incident. It must change no branch."""
+        leader, model = self.leader, self.leader.model
+        self.edit_file(leader)
+        old = leader.status()["checksum"]
+        text = self.file_text(model.rules[FILE]) + self.driver.request("rules").stdout
+        self.driver.write("flags", text)
+        self.wait_for_file(old, 0)
+        leader.compare()
+        self.driver.request("set", WITHDRAW_ALL.text)
+        leader.compare()
+        # The model does not read the lines that the tool printed, so the file is replaced again.
+        model.add_rules([WITHDRAW_ALL])
+        self.rewrite_watched_file([])
 
     @operation(3)
     def load_file(self, member):
