@@ -4,8 +4,8 @@
  *
  *	change "WORD..." MODULE...
  *
- * The words are a mode, "mem", "hot", and "socket" or "file" to go that way; or else a rival:
- *"bare", "membarrier", "crate" or "idle".
+ * The words are a mode, "mem", "open" or "remap", "hot", and "socket" or "file" to go that way; or
+ * else a rival: "bare", "membarrier", "crate" or "idle".
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -159,7 +159,9 @@ static void configure(const char *words)
 {
 	bool is_quiet = strstr(words, "quiet");
 
-	CHECK(!jump_label_set_writer(is_quiet || strstr(words, " mem")
+	CHECK(!jump_label_set_writer(strstr(words, " open")    ? JUMP_LABEL_WRITER_OPEN
+				     : strstr(words, " remap") ? JUMP_LABEL_WRITER_REMAP
+				     : is_quiet || strstr(words, " mem")
 					     ? JUMP_LABEL_WRITER_PROC_MEM
 					     : JUMP_LABEL_WRITER_MPROTECT));
 	CHECK(!jump_label_set_mode(is_quiet		     ? JUMP_LABEL_MODE_QUIET
