@@ -72,6 +72,23 @@ class Formats(ShopCase):
             result = run(program, env={"JUMP_LABEL_FLAGS": "shop.audit=off"})
             self.assertEqual((release, result.stdout), (release, "12 12 0 "))
 
+    def test_a_static_host_without_flags_sees_those_of_its_plugins(self):
+        for host_release, release, library in [
+            ("old", "old", []),
+            ("new", "old", []),
+            ("new", "old", SHARED),
+            ("new", "new", []),
+            ("new", "new", SHARED),
+        ]:
+            with self.subTest(host=host_release, plugin=release, is_linked=bool(library)):
+                static = self.libraries(host_release)["static"]
+                exports = [] if library else ["-rdynamic"]
+                host = self.link(self.compile("bare_host.c", host_release), static, exports)
+                plugin = self.link("-shared", self.compile("kill_switch.c", release), library)
+                self.assertEqual(run(host, plugin).stdout, "on\n")
+                result = run(host, plugin, env={"JUMP_LABEL_FLAGS": "risky=off"})
+                self.assertEqual(result.stdout, "off\n")
+
     def test_programs_and_plugins_share_keys_with_any_copy_in_charge(self):
         choices = [(r, k, lib) for r in ("old", "new") for k, lib in self.libraries(r).items()]
         hosts = {(release, kind): self.host(release, lib) for release, kind, lib in choices}
