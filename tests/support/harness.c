@@ -185,6 +185,13 @@ void needs_mem_writer(void)
 		skip_because("this kernel forbids forced writes");
 }
 
+int set_quiet_mode(void)
+{
+	if (HAS_GUARDS && !allows_forced_writes())
+		assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_OPEN));
+	return jump_label_set_mode(JUMP_LABEL_MODE_QUIET);
+}
+
 void needs_real_kernel(void)
 {
 	if (IS_EMULATED)

@@ -39,6 +39,9 @@ void needs_guards(void);
 /* Skips the test on another CPU than x86-64, and where the kernel forbids forced writes. */
 void needs_mem_writer(void);
 
+/* Sets the quiet mode, with open text where the kernel forbids the mem writer. */
+int set_quiet_mode(void);
+
 /* Skips the test under qemu-user. */
 void needs_real_kernel(void);
 

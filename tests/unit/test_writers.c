@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <fcntl.h>
+#include <link.h>
 #include <linux/filter.h>
+#include <linux/perf_event.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -243,6 +245,71 @@ static void a_limit_on_the_size_of_files_is_refused_and_kills_nobody(void)
 	assert_int_equal(run(), 0);
 }
 
+static int to_file_offset(struct dl_phdr_info *program, size_t size, void *address)
+{
+	__u64 at = *(__u64 *)address - program->dlpi_addr;
+
+	(void)size;
+	for (size_t i = 0; i < program->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &program->dlpi_phdr[i];
+
+		if (segment->p_type == PT_LOAD && at - segment->p_vaddr < segment->p_filesz)
+			*(__u64 *)address = at - segment->p_vaddr + segment->p_offset;
+	}
+	return 1;
+}
+
+/* The kernel would not know the probe's breakpoint in a copy, and would raise SIGTRAP. */
+static void a_uprobe_beside_a_site_is_left_out_of_the_copy(void)
+{
+	struct perf_event_attr event = { .size = sizeof(event),
+					 .uprobe_path = (uintptr_t)"/proc/self/exe",
+					 .probe_offset = (uintptr_t)run };
+	FILE *file = fopen("/sys/bus/event_source/devices/uprobe/type", "r");
+	char type[16];
+	uint64_t hits = 0;
+
+	needs_real_kernel();
+	if (!file || !fgets(type, sizeof(type), file))
+		skip_because("this kernel has no uprobes");
+	fclose(file);
+	event.type = (__u32)strtoul(type, NULL, 10);
+	dl_iterate_phdr(to_file_offset, &event.probe_offset);
+
+	int probe = (int)syscall(SYS_perf_event_open, &event, 0L, -1L, -1L, 0L);
+
+	if (probe < 0)
+		skip_because("this process may not set a uprobe");
+	assert_int_equal(run(), 0);
+	assert_true(read(probe, &hits, sizeof(hits)) > 0 && hits == 1);
+	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_REMAP));
+	round_trip();
+}
+
+/* Whether /proc/self/smaps lists @flag for the first remapped copy. */
+static bool copy_has_flag(const char *flag)
+{
+	FILE *maps = fopen("/proc/self/smaps", "r");
+	char line[512];
+	bool is_copy = false;
+
+	assert_non_null(maps);
+	while (fgets(line, sizeof(line), maps) && !(is_copy && strstr(line, "VmFlags:")))
+		is_copy |= strstr(line, "memfd:jumplabel") != NULL;
+	fclose(maps);
+	return is_copy && strstr(line, flag);
+}
+
+static void locked_text_stays_locked(void)
+{
+	needs_real_kernel();
+	if (syscall(SYS_mlockall, (long)MCL_CURRENT | MCL_ONFAULT))
+		skip_because("this process may not lock its memory");
+	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_REMAP));
+	round_trip();
+	assert_true(copy_has_flag(" lo ") && !copy_has_flag(" wr "));
+}
+
 static enum jump_label_writer writer_to_try;
 
 /* As a packer does. The plugin's text is not running meanwhile. */
@@ -359,4 +426,5 @@ RUN_TESTS(CHECKED(open_text_is_quiet_in_an_empty_chroot),
 	  CHECKED(the_loader_and_the_unwinder_still_know_remapped_text),
 	  TEST(a_limit_on_the_size_of_files_is_refused_and_kills_nobody),
 	  TEST(no_writer_patches_a_parent_through_shared_text), TEST(private_text_stays_the_files),
+	  TEST(locked_text_stays_locked), TEST(a_uprobe_beside_a_site_is_left_out_of_the_copy),
 	  TEST(with_each_call_denied_reports_match_branches_and_they_heal))
