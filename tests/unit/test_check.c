@@ -89,7 +89,7 @@ static void a_quiet_change_may_lag_until_jump_label_sync(void)
 {
 	if (!HAS_QUIET_MODE)
 		skip_because("this CPU has no quiet mode");
-	assert_ok(jump_label_set_mode(JUMP_LABEL_MODE_QUIET));
+	assert_ok(set_quiet_mode());
 	assert_ok(jump_label_test_check_begin());
 	for (int i = 0; i < 101; i++)
 		assert_true(set(&key.key, i % 2 == 0));

@@ -99,7 +99,7 @@ static void in_the_quiet_mode_it_makes_no_sync(void)
 {
 	if (!HAS_QUIET_MODE)
 		skip_because("this CPU has no quiet mode");
-	assert_ok(jump_label_set_mode(JUMP_LABEL_MODE_QUIET));
+	assert_ok(set_quiet_mode());
 	cost();
 	update(&key, JUMP_LABEL_JMP);
 	assert_int_equal(run(), 8);

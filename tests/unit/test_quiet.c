@@ -37,9 +37,7 @@ static void be_quiet(void)
 {
 	if (!HAS_QUIET_MODE)
 		skip_because("this CPU has no quiet mode");
-	if (HAS_GUARDS && !allows_forced_writes())
-		assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_OPEN));
-	assert_ok(jump_label_set_mode(JUMP_LABEL_MODE_QUIET));
+	assert_ok(set_quiet_mode());
 	cost();
 }
 

@@ -137,7 +137,7 @@ static const struct {
 
 static void a_key_that_never_changes_can_be_read_only(void)
 {
-	int err = jump_label_set_mode(JUMP_LABEL_MODE_QUIET); /* which touches keys ahead */
+	int err = set_quiet_mode(); /* which touches keys ahead */
 
 	assert_true(!err || err == -ENOTSUP);
 	assert_true(static_branch_likely(&fixed.key));

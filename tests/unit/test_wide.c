@@ -45,7 +45,7 @@ static void in_the_quiet_mode_it_is_a_nop_too(void)
 {
 	if (!HAS_QUIET_MODE)
 		skip_because("this CPU has no quiet mode");
-	assert_ok(jump_label_set_mode(JUMP_LABEL_MODE_QUIET));
+	assert_ok(set_quiet_mode());
 	assert_true(all_sites_are(&key, SHAPE_NOP));
 	cost();
 	assert_true(static_branch_enable(&key) && static_branch_enable(&both_widths));
