@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
+ * Rules with a time limit, and the call that may give one.
+ *
  * The rules in force are the only record of what is to end, and the timer only says when to look
  * at them. So it does no harm to look too early, and a batch that fails is simply tried again.
  */
-#include "flags/flags.h"
+#include <jumplabel/flag.h>
+
 #include "services/services.h"
 
 static int end_due_rules(struct jl_report *report);
@@ -42,7 +45,8 @@ static int end_due_rules(struct jl_report *report)
 	return err ? err : jl_expiry_arm(report);
 }
 
-int jl_expiry_prepare(struct jl_report *report, uint64_t deadline)
+/* Makes sure that a rule can end at @deadline, before it is accepted. */
+static int prepare_expiry(struct jl_report *report, uint64_t deadline)
 {
 	int err = jl_enter(report);
 
@@ -59,6 +63,34 @@ int jl_expiry_prepare(struct jl_report *report, uint64_t deadline)
 	if (!err)
 		jl_report_follow_up(report, JL_HOOKS_EXPIRY);
 	return err;
+}
+
+int jl_expiry_parse(struct jl_report *report, const struct jl_origin *origin, const void *bytes,
+		    size_t size, struct jl_rules **rules)
+{
+	int err = jl_source_parse(report, origin, bytes, size, rules);
+
+	return err || (*rules)->first_deadline == JL_NEVER
+		       ? err
+		       : prepare_expiry(report, (*rules)->first_deadline);
+}
+
+JL_ENTRY int jump_label_flags_apply(const char *rules)
+{
+	struct jl_origin origin = { JUMP_LABEL_SOURCE_CALL, .caller = JL_CALLER };
+	struct jl_report report;
+	struct jl_rules *list;
+
+	if (!rules)
+		return jl_refuse(EINVAL, "the rules are NULL; pass a string such as \"name=on\"");
+	jl_report_open(&report);
+
+	int err = jl_expiry_parse(&report, &origin, rules, strnlen(rules, JL_INPUT_MAX + 1), &list);
+
+	if (!err)
+		err = jl_source_add(&report, &origin, list, NULL);
+	jl_rules_put(list);
+	return jl_report_close(&report, err);
 }
 
 static void update_expiry_timer(struct jl_report *report)

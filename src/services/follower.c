@@ -1,242 +1,360 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A worker's side of followers, and the hooks that make its parent a leader.
+ * A worker's side of followers, and the hooks that make its parent a leader. See leader.c.
  *
- * A follower's check compares the board with what it has applied, and tells the leader. The
- * connection only makes that prompt, so the rules arrive within a tick even when it is down.
+ * Every process that forks without following is a leader, so a worker may have inherited several.
+ * Which of them has the rules may be settled only later: a fork server may start to follow, and a
+ * daemon may start its socket, after it has forked. So a follower waits on all of its leaders, and
+ * takes its rules from the nearest of those that have the highest role.
  */
-#include <errno.h>
-#include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <jumplabel/follow.h>
-#include <jumplabel/jump_label.h>
 
-#include "core/core.h"
-#include "flags/flags.h"
-#include "services/expiry.h"
-#include "services/leader.h"
 #include "services/services.h"
-#include "services/trouble.h"
 
 enum {
-	FIRST_PATIENCE_MS = 100 /* so that a new follower starts with the latest rules */
+	FIRST_PATIENCE_MS = 100, /* so that a new follower starts with the latest rules */
+	POLLING_NS = 100000000	 /* for a follower that has closed the channel */
 };
 
-static int check(struct jl_report *report);
-static void on_wake(struct jl_event_source *waiter, struct jl_report *report);
+static int check_follower(struct jl_report *report);
 
-static struct jl_service service = { .check = check };
-static struct jl_event_source link_to_leader = { .fd = -1, .ready = on_wake };
-static struct jl_board_map upstream;
-static struct jl_receipt receipt;
-static bool owes_receipt;
-static bool is_follower;      /* unlike service.is_running, a forked child still sees it */
+static struct jl_service follower_service = {
+	.check = check_follower,
+	.recovery = "this process has caught up with its parent's rules",
+};
+
+/* A forked child inherits these, along with the rules that they describe. */
+static struct jl_leader *nearest_leader;
+static const struct jl_leader *adopted_leader;
+static uint64_t adopted_generation;
+static bool has_left_sealed_key; /* of that generation */
+static char follower_failure[JL_FAILURE_SIZE];
+
+static pid_t pid_after_fork;
 static atomic_int has_probed; /* not a bool, which riscv64 cannot exchange without libatomic */
-static struct jl_trouble applying, connecting;
 
 /*
  * A parent has to prepare before the fork, and makes no call to say so. Yet the forks of a program
  * that has no followers must cost nothing. So we go by whether it refers to the call: an archive
- * has this file only then, and the shared library looks at each module that arrives.
+ * has this file only then, and the shared library looks at each module that arrives. The
+ * amalgamation can't tell, and waits for jump_label_flags_lead.
  */
-#ifdef jumplabel_EXPORTS
-static atomic_bool is_expected;
+#if defined(jumplabel_EXPORTS) || defined(JL_AMALGAMATION)
+static atomic_bool expects_followers;
 #else
-static atomic_bool is_expected = true;
+static atomic_bool expects_followers = true;
 #endif
 
-static void send_receipt(void)
+/* Slot 0 is for all who find none free. It is never up to date, so it makes a set fail. */
+static unsigned claim_slot(struct jl_slots *slots)
 {
-	if (owes_receipt && link_to_leader.fd >= 0)
-		owes_receipt = send(link_to_leader.fd, &receipt, sizeof(receipt), MSG_NOSIGNAL) < 0;
-}
+	for (unsigned place = 1; place < JL_SLOTS; place++) {
+		struct jl_slot *slot = &slots->slot[place];
+		unsigned used = slots->used;
+		pid_t none = 0;
 
-/* Anyone may take the name once the leader has closed it. A new PID namespace hides who did. */
-static int connect_to_leader(void)
-{
-	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), err = 0;
-	struct sockaddr_un address = upstream.board->address;
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
-
-	if (fd < 0)
-		return -errno;
-	if (connect(fd, (struct sockaddr *)&address, sizeof(address)) ||
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size))
-		err = -errno;
-	else if (peer.pid && peer.pid != upstream.board->leader)
-		err = -ECONNREFUSED;
-	if (err) {
-		close(fd);
-		return err;
+		while (used <= place &&
+		       !atomic_compare_exchange_weak(&slots->used, &used, place + 1))
+			;
+		if (!slot->pid && atomic_compare_exchange_strong(&slot->pid, &none, pid_after_fork))
+			return place;
 	}
-	owes_receipt = true;
-	return jl_loop_add(&link_to_leader, fd, EPOLLIN);
-}
-
-static int keep_connected(struct jl_report *report)
-{
-	int leader = upstream.board->leader;
-
-	jl_trouble_begin(&connecting, report);
-
-	int err = link_to_leader.fd < 0 ? connect_to_leader() : 0;
-
-	if (err)
-		jl_note(report,
-			"cannot reach process %d, whose rules this one follows: %s; if it has "
-			"ended, they stay as they are",
-			leader, jl_strerror(-err));
-	if (jl_trouble_end(&connecting, report, err))
-		jl_note(report, "process %d can be reached again", leader);
-	send_receipt();
-	return err;
-}
-
-/* A post that is under way is no failure: the leader wakes us when it is done. */
-static int catch_up(struct jl_report *report, int patience_ms)
-{
-	struct jl_export rules;
-	int err;
-
-	while ((err = jl_board_read(&upstream, receipt.applied, &rules)) == -EAGAIN) {
-		if (!patience_ms--)
-			return 0;
-		(void)poll(NULL, 0, 1);
-	}
-	jl_trouble_begin(&applying, report);
-	if (err)
-		jl_note(report, "cannot read the parent's rules: %s", jl_strerror(-err));
-	else if (rules.bytes)
-		err = jl_import_rules(report, rules.bytes, rules.size, &rules.generation);
-	free(rules.bytes);
-	if (jl_trouble_end(&applying, report, err))
-		jl_note(report, "this process has caught up with its parent's rules");
-	if (rules.generation && (!err || rules.generation != receipt.tried)) {
-		receipt.tried = rules.generation;
-		receipt.applied = err ? receipt.applied : rules.generation;
-		(void)snprintf(receipt.failure, JL_FAILURE_SIZE, "%.*s", JL_FAILURE_SIZE - 1,
-			       applying.line);
-		owes_receipt = true;
-	}
-	send_receipt();
-	return err;
-}
-
-/* After a hang-up only the next check connects, or a leader that refuses would make us spin. */
-static void on_wake(struct jl_event_source *waiter, struct jl_report *report)
-{
-	ssize_t size;
-	char byte;
-
-	do
-		size = recv(waiter->fd, &byte, 1, 0);
-	while (size > 0);
-	if (!size || errno != EAGAIN)
-		jl_loop_remove(waiter);
-	(void)catch_up(report, 0);
-}
-
-static int check(struct jl_report *report)
-{
-	(void)keep_connected(report);
-	(void)catch_up(report, 0);
-	(void)jl_loop_schedule(&service, jl_loop_next_tick());
 	return 0;
 }
 
-static int follow(struct jl_report *report, const void *arg)
+static void acknowledge_table(struct jl_leader *leader, uint64_t generation, bool is_applied,
+			      bool is_relayed)
+{
+	if (!leader->place || leader->slots->slot[leader->place].pid != pid_after_fork)
+		leader->place = claim_slot(leader->slots);
+
+	struct jl_slot *slot = &leader->slots->slot[leader->place];
+	unsigned place = leader->place ? leader->place : JL_SLOTS + (unsigned)pid_after_fork;
+
+	if (leader->place) {
+		if (!is_applied)
+			memcpy(slot->failure, follower_failure, JL_FAILURE_SIZE);
+		slot->is_relayed = is_relayed;
+		slot->applied = is_applied ? generation : 0;
+		slot->tried = generation;
+	}
+	leader->is_joined = true;
+	leader->has_lock = !jl_ack_write(leader->channel.number, place, generation, is_applied);
+	if (!leader->place && leader->has_lock)
+		return;
+	slot->seen_at = jl_clock_ns(CLOCK_MONOTONIC);
+	slot->has_foreign_pid = leader->has_other_pids || !leader->place;
+	slot->has_lock = leader->has_lock;
+	if (!leader->place)
+		slot->pid = pid_after_fork;
+}
+
+static void leave_leader(struct jl_leader *leader)
+{
+	pid_t pid = pid_after_fork;
+
+	(void)atomic_compare_exchange_strong(&leader->slots->slot[leader->place].pid, &pid, 0);
+	jl_ack_withdraw(leader->channel.number);
+	leader->is_joined = false;
+}
+
+/*
+ * Joins each leader up to the nearest that takes rules, and notes the generation of its table.
+ * Returns the leader whose rules count, or NULL if all only pass on what this process inherited.
+ */
+static struct jl_leader *choose_leader(void)
+{
+	enum jl_role highest = JL_ROLE_PASSES_ON;
+	struct jl_leader *chosen = NULL;
+
+	for (struct jl_leader *leader = nearest_leader; leader; leader = leader->next) {
+		if (!jl_fd_is_ours(&leader->channel))
+			leader->channel.number = -1;
+		if (highest == JL_ROLE_TAKES_RULES) {
+			if (leader->is_joined)
+				leave_leader(leader);
+			continue;
+		}
+		jl_loop_wake_on(&follower_service, leader->channel.number);
+		if (!leader->is_joined)
+			acknowledge_table(leader, 0, true, true);
+
+		/* The role is written first, so it is at least as new as this generation. */
+		leader->generation = leader->map.table->generation;
+
+		enum jl_role role = leader->map.table->role;
+
+		if (role > highest) {
+			highest = role;
+			chosen = leader;
+		}
+	}
+	return chosen;
+}
+
+/* Returns -EAGAIN if the table has been written since choose_leader looked at it. */
+static int copy_table(struct jl_leader *leader, char **text)
+{
+	if (leader->map.table->is_being_written)
+		return -EAGAIN;
+
+	size_t size = leader->map.table->size;
+	int err = jl_table_make_room(&leader->map, size);
+
+	if (!err && !(*text = calloc(1, size + 1)))
+		err = -ENOMEM;
+	if (!err)
+		memcpy(*text, leader->map.table->text, size);
+	atomic_thread_fence(memory_order_acquire);
+	if (leader->map.table->is_being_written ||
+	    leader->map.table->generation != leader->generation)
+		return -EAGAIN;
+	return err;
+}
+
+static int scan_table(struct jl_transfer *transfer)
+{
+	uint64_t numbers[4], now = jl_clock_ns(CLOCK_MONOTONIC);
+	char *text = transfer->text, *file;
+	int err = 0;
+
+	if (!jl_scan_line(&text, "change", &file, 1, numbers, JL_COUNT(numbers)))
+		return -EBADMSG;
+	transfer->origin = (struct jl_origin){
+		.source = (enum jump_label_source)numbers[0],
+		.file = *file ? file : NULL,
+		.peer_pid = (pid_t)numbers[1],
+		.peer_uid = (uid_t)numbers[2],
+	};
+	transfer->kept_sequence = numbers[3];
+	jl_for_each_priority(priority)
+		err = err ? err : jl_rules_scan(&text, now, now, &transfer->rules[priority]);
+	return err;
+}
+
+/* Applies what is new in the leader's table and in the kept rules, in one batch. */
+static int catch_up(struct jl_report *report, struct jl_leader *leader)
+{
+	bool is_new =
+		leader && (leader != adopted_leader || leader->generation != adopted_generation);
+	struct jl_transfer transfer = { 0 };
+	int err = is_new ? copy_table(leader, &transfer.text) : 0;
+
+	/* The leader wakes us when it has finished writing. If it has died, kept rules go on. */
+	if (err == -EAGAIN) {
+		leader->generation = leader == adopted_leader ? adopted_generation : 0;
+		is_new = false;
+		free(transfer.text);
+		transfer.text = NULL;
+		err = 0;
+	}
+	if (!err && is_new)
+		err = scan_table(&transfer);
+	if (err)
+		jl_note(report, "cannot read the parent's rules: %s", jl_strerror(-err));
+	else
+		err = jl_kept_read(report, &follower_service, &transfer);
+	if (!err)
+		err = jl_transfer_apply(report, &transfer, follower_service.error);
+	if (err >= 0)
+		jl_kept_note_applied(transfer.kept_sequence, err == JL_SEALED_KEY_LEFT);
+	jl_transfer_free(&transfer);
+	if (is_new && err >= 0) {
+		adopted_leader = leader;
+		adopted_generation = leader->generation;
+		has_left_sealed_key = err == JL_SEALED_KEY_LEFT;
+	}
+	if (err)
+		(void)snprintf(follower_failure, JL_FAILURE_SIZE, "%.*s", JL_FAILURE_SIZE - 1,
+			       jl_report_last(report));
+	return JL_MIN(err, 0);
+}
+
+/* Unless the chosen leader takes rules, a nearer one may yet stand in, as a daemon does. */
+static int check_leader_lives(struct jl_report *report, const struct jl_leader *chosen)
+{
+	bool takes_rules = chosen && chosen->map.table->role == JL_ROLE_TAKES_RULES;
+
+	for (const struct jl_leader *leader = takes_rules ? chosen : nearest_leader; leader;
+	     leader = leader == chosen ? NULL : leader->next)
+		if (jl_channel_owner(leader->channel.number) >= 0)
+			return 0;
+	return jl_fail(
+		report, ECONNREFUSED,
+		"cannot reach process %d, whose rules this one follows; if it has ended, they "
+		"stay as they are",
+		(int)(chosen ? chosen : nearest_leader)->pid);
+}
+
+static int check_follower(struct jl_report *report)
+{
+	struct jl_leader *chosen = choose_leader();
+	int err = catch_up(report, chosen);
+	bool is_relayed = !jl_kept_acknowledge(!err);
+	uint64_t next = jl_loop_next_tick();
+
+	for (struct jl_leader *leader = nearest_leader; leader; leader = leader->next) {
+		if (!leader->is_joined)
+			continue;
+		acknowledge_table(leader, leader->generation, !err && !has_left_sealed_key,
+				  is_relayed);
+		if (!leader->has_lock)
+			next = JL_MIN(next, jl_clock_ns(CLOCK_MONOTONIC) + POLLING_NS);
+	}
+	(void)jl_loop_schedule(&follower_service, next);
+	return err || !is_relayed ? err : check_leader_lives(report, chosen);
+}
+
+static int start_following(struct jl_report *report, const void *arg)
 {
 	(void)arg;
-	if (!upstream.board)
+	if (!nearest_leader || pid_after_fork != getpid())
 		return jl_fail(report, ESRCH,
 			       "there is no process to follow; call jump_label_flags_follow in a "
-			       "child of fork, and if you load that call later, call "
-			       "jump_label_flags_lead before the fork");
+			       "child of fork, and if you load that call later or use the "
+			       "amalgamation, call jump_label_flags_lead before the fork");
 
-	int err = jl_loop_schedule(&service, jl_loop_next_tick());
+	int err = jl_loop_schedule(&follower_service, jl_loop_next_tick());
 
 	if (err)
 		return jl_fail(report, -err,
 			       "cannot follow: no timer or helper thread: %s; allow them, or use "
 			       "jump_label_loop_fd",
 			       jl_strerror(-err));
-	is_follower = true;
-	memcpy(receipt.secret, upstream.board->secret, JL_SECRET_SIZE);
-	jl_trouble_clear(&connecting);
-	jl_trouble_clear(&applying);
+	jl_loop_forget_parent();
+	jl_leader_start_following(report);
+	follower_service.error = 0;
+	for (int ms = 0; ms < FIRST_PATIENCE_MS; ms++) {
+		err = jl_loop_check(&follower_service, report);
 
-	int connect_err = keep_connected(report), apply_err = catch_up(report, FIRST_PATIENCE_MS);
+		const struct jl_leader *chosen = choose_leader();
 
-	err = jl_expiry_arm(report);
-	return apply_err ? apply_err : connect_err ? connect_err : err;
+		if (err || !chosen ||
+		    (chosen == adopted_leader && chosen->generation == adopted_generation &&
+		     !chosen->map.table->is_being_written))
+			break;
+		jl_sleep_ms(1);
+	}
+
+	int timer_err = jl_expiry_arm(report);
+
+	return err ? err : has_left_sealed_key ? -EPERM : timer_err;
 }
 
 int jump_label_flags_follow(void)
 {
-	return jl_loop_call(follow, NULL);
+	return jl_loop_call(start_following, NULL);
 }
 
-static int lead(struct jl_report *report, const void *arg)
+static int start_leading(struct jl_report *report, const void *arg)
 {
 	(void)arg;
-	return is_follower ? 0 : jl_leader_prepare(report);
+	return jl_leader_prepare(report);
 }
 
 /*
  * Under a W^X policy, jump_label_init opens the mem file, and each child then opens its own at the
- * fork, before it drops its privileges. A follower's children follow the same leader.
+ * fork, before it drops its privileges.
  */
 int jump_label_flags_lead(void)
 {
-
-	is_expected = true;
+	expects_followers = true;
 	if (!atomic_exchange(&has_probed, true))
 		(void)jump_label_init();
-
-	return jl_loop_call(lead, NULL);
+	return jl_loop_call(start_leading, NULL);
 }
 
-static void look_for_the_call(struct jl_report *report, const struct jl_module *module)
+static void look_for_follow_call(struct jl_report *report, const struct jl_module *module)
 {
-	(void)report;
-	if (!is_expected && jl_dynamic_mentions(&module->image, "jump_label_flags_follow"))
-		is_expected = true;
+	(void)report, (void)module;
+#ifndef JL_AMALGAMATION
+	if (!expects_followers && jl_dynamic_mentions(&module->image, "jump_label_flags_follow"))
+		expects_followers = true;
+#endif
 }
 
 static void pass_rules_on(struct jl_report *report)
 {
-	if (!is_expected || jl_loop_enter(report))
+	if (!expects_followers || jl_loop_enter(report))
 		return;
-	jl_leader_update(report);
+	(void)jl_leader_update(report);
 	jl_loop_unlock(report);
 }
 
-static void prepare_for_child(void)
+static void prepare_for_followers(void)
 {
-	if (is_expected)
+	if (expects_followers)
 		(void)jump_label_flags_lead();
 }
 
-static void remember_leader(void)
+/* The child has its parent's rules, which are at least as new as those in the parent's table. */
+static void inherit_leaders(void)
 {
-	struct jl_board_map parents = jl_leader_after_fork();
+	bool parent_has_failed = jl_leader_failure();
+	struct jl_leader *parent = jl_leader_after_fork();
 
-	if (is_follower) {
-		jl_board_unmap(&parents);
-	} else {
-		jl_board_unmap(&upstream);
-		upstream = parents;
-		receipt = (struct jl_receipt){ .applied = jl_state_generation() };
+	if (!parent && parent_has_failed)
+		nearest_leader = NULL;
+	if (parent) {
+		parent->next = nearest_leader;
+		nearest_leader = parent;
 	}
-	receipt.tried = receipt.applied;
-	has_probed = is_follower = false;
+	if (parent && parent->has_published_rules) {
+		adopted_leader = parent;
+		adopted_generation = parent->generation;
+		has_left_sealed_key = false;
+	}
+	for (struct jl_leader *leader = nearest_leader; leader; leader = leader->next) {
+		/* In another PID namespace, the kernel gives the leader another pid, or none. */
+		leader->has_other_pids |= jl_fd_is_ours(&leader->channel) &&
+					  !jl_channel_owner(leader->channel.number);
+		leader->is_joined = false;
+		leader->place = 0;
+	}
+	pid_after_fork = nearest_leader ? getpid() : 0;
+	has_probed = false;
 }
 
-JL_DEFINE_HOOKS(.order = JL_HOOKS_FOLLOWERS, .add_module = look_for_the_call,
-		.follow_up = pass_rules_on, .before_fork = prepare_for_child,
-		.after_fork_in_child = remember_leader);
+JL_DEFINE_HOOKS(.order = JL_HOOKS_FOLLOWERS, .add_module = look_for_follow_call,
+		.follow_up = pass_rules_on, .before_fork = prepare_for_followers,
+		.after_fork_in_child = inherit_leaders);

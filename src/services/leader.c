@@ -1,219 +1,401 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * No follower misses a change. The leader posts the rules on the board, then accepts every waiting
- * connection, and then wakes them all. A follower connects and sends its first receipt, and then
- * reads the board. So whichever goes second sees what the other did: either the follower is in the
- * roster and is woken, or it finds the new rules by itself. A child that was forked after a change
- * and before its post has inherited those rules, and their generation.
+ * A parent's side of followers. Before its first fork it makes three things that every descendant
+ * inherits: a table of its rules, which they can only read; a channel, as acks.c describes; and an
+ * array of slots, which they can write. It keeps nothing for each follower.
  *
- * All of that is done by the thread that changed the rules, and none of it waits. So a leader needs
- * no thread of its own, and no follower can hold it up.
+ * No follower misses a change. The leader publishes the rules in the table, then wakes the channel,
+ * and only then lists the acks. A follower enters its first ack and waits on the channel, and only
+ * then reads the table. So either the leader finds the follower, which is woken, or the follower
+ * finds the new rules by itself. The thread that changed the rules does the publishing, and none of
+ * it waits, so a leader needs no thread and no follower can hold it up.
+ *
+ * No follower can change the rules. The table is a memfd that is mapped twice. The writable mapping
+ * is made first, and is kept from children. The file is then sealed against any other way to write
+ * or to resize it, even for root, and its descriptor is closed.
+ *
+ * A follower's slot has the text of its failure, and a copy of its ack. That copy counts only if
+ * the follower holds no lock, because it or its leader has closed the channel. Any follower can
+ * write any slot, so the leader takes nothing from them but a pid to look at, and what to report.
  */
-#include "services/leader.h"
-
-#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <sys/un.h>
 
-#include "core/core.h"
-#include "flags/flags.h"
-#include "services/loop.h"
-#include "services/trouble.h"
+#include "services/services.h"
+#include "services/wire.h"
 
 enum {
-	ANSWER_NS = 2000000000,
-	MOST_FOLLOWERS = 4096,
-	SPARE_DESCRIPTORS = 20 /* so that the operator can still get in */
+	/* From <linux/memfd.h> and <linux/fcntl.h>, which older C libraries don't pass on. */
+	TABLE_CLOEXEC_AND_SEALING = 1 | 2,
+	TABLE_ADD_SEALS = 1024 + 9,
+	TABLE_SEALS = 2 | 4 | 16, /* F_SEAL_SHRINK, F_SEAL_GROW and F_SEAL_FUTURE_WRITE */
+
+	TABLE_FIRST_SIZE = 64 << 10,
+	TABLE_CAPACITY = 512 << 20, /* more than the largest rules take; the file is sparse */
+	MOST_QUEUED_WAKE_UPS = 1024,
+	HEARTBEAT_NS = 1000000000
 };
 
-static int retry(struct jl_report *report);
-static void on_connection(struct jl_event_source *waiter, struct jl_report *report);
+static int publish_rules(struct jl_report *report);
+static int create_leader(struct jl_report *report);
 
-static struct jl_board_map writable, readable;
-static uint64_t posted; /* the generation that every child has, or can find on the board */
-static uint64_t posted_at;
-static struct jl_event_source listener = { .fd = -1, .ready = on_connection };
-static struct jl_service retrying = { .check = retry };
-static struct jl_trouble creating, posting, listening;
+static struct jl_service publish_service = {
+	.check = publish_rules,
+	.recovery = "the rules are being passed on to followers again",
+};
+static struct jl_service create_service = {
+	.check = create_leader,
+	.recovery = "children that are forked from now on can follow this process",
+};
 
-/* A child of _Fork or clone has run no fork handler, and has no writable board. */
+static struct jl_leader *own_leader;
+static struct jl_table_map writable_table;
+static struct sockaddr_un channel_address;
+static uint64_t published_state, published_kept, published_at;
+static uint64_t state_at_birth;
+static bool is_following;
+
+/* A child of _Fork or clone has run no fork handler, and has no writable table. */
 static bool is_leading(void)
 {
-	return readable.board && readable.board->leader == getpid();
+	return own_leader && own_leader->pid == getpid();
 }
 
-/* The name is new each time, because anyone may have taken the last one since it was closed. */
-static int open_listener(void)
+static int map_table(struct jl_table_map *map, int fd, int protection, size_t capacity)
 {
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	size_t size = JL_MIN((size_t)TABLE_FIRST_SIZE, capacity);
+	void *start = mmap(NULL, size, protection, MAP_SHARED, fd, 0);
+
+	if (start == MAP_FAILED)
+		return -errno;
+	*map = (struct jl_table_map){ start, size, capacity };
+	return 0;
+}
+
+int jl_table_make_room(struct jl_table_map *map, size_t text_size)
+{
+	if (text_size > map->capacity - sizeof(struct jl_table))
+		return -EFBIG;
+
+	size_t needed = sizeof(struct jl_table) + text_size;
+	size_t size = JL_MIN(2 * needed, map->capacity);
+
+	if (needed <= map->size)
+		return 0;
+
+	void *start = mremap(map->table, map->size, size, MREMAP_MAYMOVE);
+
+	if (start == MAP_FAILED)
+		return -errno;
+	map->table = start;
+	map->size = size;
+	return 0;
+}
+
+static int create_table(struct jl_table_map *readable)
+{
+	struct rlimit limit;
+
+	/* To go past this limit would raise SIGXFSZ. */
+	if (getrlimit(RLIMIT_FSIZE, &limit))
+		return -errno;
+	if (limit.rlim_cur < sizeof(struct jl_table))
+		return -EFBIG;
+
+	size_t capacity = (size_t)JL_MIN(limit.rlim_cur, (rlim_t)TABLE_CAPACITY);
+	int fd = (int)syscall(SYS_memfd_create, "jumplabel", TABLE_CLOEXEC_AND_SEALING);
+	int err = fd < 0 || ftruncate(fd, (off_t)capacity) ? -errno : 0;
+
+	if (!err)
+		err = map_table(&writable_table, fd, PROT_READ | PROT_WRITE, capacity);
+	if (!err && (madvise(writable_table.table, writable_table.size, MADV_DONTFORK) ||
+		     fcntl(fd, TABLE_ADD_SEALS, TABLE_SEALS)))
+		err = -errno;
+	if (!err)
+		err = map_table(readable, fd, PROT_READ, capacity);
+	if (fd >= 0)
+		close(fd);
+	return err;
+}
+
+/*
+ * A datagram socket, because filters for release 0.2 allow a parent no read or write. A stranger
+ * who finds its abstract name can cause only as many wake-ups as its queue holds.
+ */
+static int create_channel(struct jl_fd *channel)
+{
 	uint64_t name;
 
 	if (syscall(SYS_getrandom, &name, sizeof(name), 0) < 0)
 		return -errno;
-	(void)snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "jumplabel-%016" PRIx64,
-		       name);
+	channel_address.sun_family = AF_UNIX;
+	(void)snprintf(channel_address.sun_path + 1, sizeof(channel_address.sun_path) - 1,
+		       "jumplabel-%016" PRIx64, name);
 
-	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	int err = jl_fd_adopt(channel, socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
 
-	if (fd >= 0 && (bind(fd, (struct sockaddr *)&address, sizeof(address)) ||
-			listen(fd, MOST_FOLLOWERS))) {
-		int err = -errno;
-
-		close(fd);
-		return err;
-	}
-	writable.board->address = address;
-	return jl_loop_add(&listener, fd, EPOLLIN);
+	if (!err &&
+	    bind(channel->number, (struct sockaddr *)&channel_address, sizeof(channel_address)))
+		err = -errno;
+	return err ? err : jl_channel_own(channel->number);
 }
 
-static bool has_room(void)
+static void wake_followers(void)
 {
-	struct rlimit limit;
+	int fd = own_leader->channel.number;
+	char byte = 0;
 
-	return jl_roster_size() < MOST_FOLLOWERS &&
-	       (getrlimit(RLIMIT_NOFILE, &limit) ||
-		jl_roster_size() + SPARE_DESCRIPTORS < limit.rlim_cur);
+	if (!jl_fd_is_ours(&own_leader->channel))
+		return;
+	for (int i = 0; i < MOST_QUEUED_WAKE_UPS && recv(fd, &byte, 1, MSG_DONTWAIT) >= 0; i++)
+		;
+	(void)sendto(fd, &byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL, (struct sockaddr *)&channel_address,
+		     sizeof(channel_address));
 }
 
-/* One that can't be accepted stays in the queue, and follows the board by its own tick. */
-static int accept_all(void)
+static int create_leader(struct jl_report *report)
 {
-	struct pollfd waiting = { listener.fd, POLLIN, 0 };
+	struct jl_leader made = { .pid = getpid(), .channel.number = -1 };
+	int err = create_table(&made.map);
 
-	for (int i = 0; i <= MOST_FOLLOWERS && poll(&waiting, 1, 0) > 0; i++) {
-		if (!has_room())
-			return -EMFILE;
-
-		int fd = accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-
-		if (fd < 0)
-			return -errno;
-		jl_roster_admit(fd, readable.board->secret);
-	}
-	return 0;
-}
-
-static void listen_for_followers(struct jl_report *report)
-{
-	jl_trouble_begin(&listening, report);
-
-	int err = jl_loop_is_open(&listener) ? 0 : open_listener();
-
+	made.slots = mmap(NULL, sizeof(*made.slots), PROT_READ | PROT_WRITE,
+			  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (!err)
-		err = accept_all();
-	if (err)
-		jl_note(report, "cannot keep track of all followers: %s; %s", jl_strerror(-err),
-			err == -EMFILE ? "each needs a descriptor, and there may be 4096"
-				       : "allow Unix sockets");
-	if (jl_trouble_end(&listening, report, err))
-		jl_note(report, "all followers are being kept track of again");
-}
-
-static void on_connection(struct jl_event_source *waiter, struct jl_report *report)
-{
-	(void)waiter;
-	listen_for_followers(report);
-}
-
-/* Returns whether it has posted anything. */
-static bool post(struct jl_report *report)
-{
-	struct jl_export rules;
-
-	if (jl_state_generation() == posted)
-		return false;
-	jl_trouble_begin(&posting, report);
-
-	int err = jl_export_rules(report, &rules);
-
+		err = made.slots == MAP_FAILED ? -errno : create_channel(&made.channel);
+	if (!err && !(own_leader = malloc(sizeof(made))))
+		err = -ENOMEM;
 	if (!err) {
-		err = jl_board_post(&writable, &rules);
-		if (err)
-			jl_note(report, "cannot pass the rules on to followers: %s",
-				jl_strerror(-err));
+		*own_leader = made;
+		return 0;
 	}
-	free(rules.bytes);
-	if (jl_trouble_end(&posting, report, err))
-		jl_note(report, "the rules are being passed on to followers again");
-	if (err)
-		return false;
-	posted = rules.generation;
-	posted_at = jl_clock_ns(CLOCK_MONOTONIC);
-	return true;
+	jl_fd_close(&made.channel);
+	if (made.slots != MAP_FAILED)
+		munmap(made.slots, sizeof(*made.slots));
+	if (made.map.table)
+		munmap(made.map.table, made.map.size);
+	if (writable_table.table)
+		munmap(writable_table.table, writable_table.size);
+	writable_table.table = NULL;
+	return jl_fail(report, -err,
+		       "children cannot follow this process: %s; allow memfd_create, ftruncate, "
+		       "getrandom and Unix sockets",
+		       jl_strerror(-err));
 }
 
-void jl_leader_update(struct jl_report *report)
+/* A role never falls, except for a process that starts to follow. */
+static enum jl_role own_role(void)
+{
+	if (is_following)
+		return JL_ROLE_PASSES_ON;
+	if (jl_loop_takes_rules() || writable_table.table->role == JL_ROLE_TAKES_RULES)
+		return JL_ROLE_TAKES_RULES;
+	return jl_state_generation() != state_at_birth ? JL_ROLE_HAS_CHANGED : JL_ROLE_PASSES_ON;
+}
+
+static int print_state(const struct jl_state *state, struct jl_buffer *text)
+{
+	char file[JL_TRANSFER_PATH_SIZE] = "";
+
+	if (!jl_buffer_open(text))
+		return -ENOMEM;
+	if (state->source == JUMP_LABEL_SOURCE_FILE)
+		jl_file_path(file, sizeof(file));
+	fputs("change", text->out);
+	jl_wire_put(text->out, file);
+	fprintf(text->out, "\t%u\t%u\t%u\t%" PRIu64 "\n", (unsigned)state->source,
+		(unsigned)state->peer_pid, (unsigned)state->peer_uid, jl_kept_version().generation);
+	jl_for_each_priority(priority)
+		jl_rules_print(text->out, state->rules[priority]);
+	return jl_buffer_close(text) ? 0 : -ENOMEM;
+}
+
+static void write_table(enum jl_role role, const struct jl_buffer *text)
+{
+	struct jl_table *table = writable_table.table;
+
+	table->is_being_written = true;
+	atomic_thread_fence(memory_order_release);
+	table->role = role;
+	table->size = text->size;
+	if (text->size)
+		memcpy(table->text, text->bytes, text->size);
+	own_leader->has_published_rules = role != JL_ROLE_PASSES_ON;
+	table->generation = ++own_leader->generation;
+	table->is_being_written = false;
+}
+
+static int publish_rules(struct jl_report *report)
+{
+	enum jl_role role = own_role();
+	struct jl_buffer text = { 0 };
+	struct jl_state state;
+
+	if (role == writable_table.table->role &&
+	    (role == JL_ROLE_PASSES_ON || (jl_state_generation() == published_state &&
+					   jl_kept_version().generation == published_kept)))
+		return 0;
+
+	int err = jl_state_take(report, &state);
+
+	if (!err && role != JL_ROLE_PASSES_ON)
+		err = print_state(&state, &text);
+	if (!err)
+		err = jl_table_make_room(&writable_table, text.size);
+	if (!err) {
+		write_table(role, &text);
+		wake_followers();
+		published_state = state.generation;
+		published_kept = jl_kept_version().generation;
+		published_at = jl_clock_ns(CLOCK_MONOTONIC);
+		jl_loop_cancel(&publish_service);
+	}
+	jl_state_put(&state);
+	free(text.bytes);
+	if (!err)
+		return 0;
+	(void)jl_loop_schedule(&publish_service, jl_loop_next_tick());
+	return jl_fail(report, -err, "cannot pass the rules on to followers: %s",
+		       jl_strerror(-err));
+}
+
+struct jl_rules_version jl_leader_update(struct jl_report *report)
 {
 	if (!is_leading())
-		return;
-
-	bool has_posted = post(report);
-
-	jl_roster_refresh();
-	listen_for_followers(report);
-	if (has_posted)
-		jl_roster_wake();
-	if (posting.err)
-		(void)jl_loop_schedule(&retrying, jl_loop_next_tick());
+		return (struct jl_rules_version){ 0 };
+	(void)jl_loop_check(&publish_service, report);
+	return (struct jl_rules_version){ writable_table.table->generation, published_at };
 }
 
-const struct jl_trouble *jl_leader_trouble(void)
+/*
+ * Whether a process that has a slot, and shows no lock, is still a follower. Only /proc can tell a
+ * zombie or an exec, by whether the process still maps the slots. Where /proc won't say, a process
+ * whose lock has gone is taken for dead, and one that had no lock to show is taken for alive.
+ */
+static bool slot_is_alive(const struct jl_slot *slot, pid_t pid, bool has_lost_lock)
 {
-	return posting.err ? &posting : listening.err ? &listening : NULL;
+	uintptr_t start = (uintptr_t)own_leader->slots;
+	struct stat status;
+	char mapping[48];
+
+	if (slot->has_foreign_pid)
+		return !has_lost_lock &&
+		       jl_clock_ns(CLOCK_MONOTONIC) < slot->seen_at + HEARTBEAT_NS;
+	if (kill(pid, 0) && errno == ESRCH)
+		return false;
+	(void)snprintf(mapping, sizeof(mapping), "map_files/%" PRIxPTR "-%" PRIxPTR, start,
+		       start + sizeof(*own_leader->slots));
+
+	int err = jl_stat_process(pid, mapping, &status);
+
+	if (!err || has_lost_lock)
+		return !err;
+	if (jl_stat_process(own_leader->pid, mapping, &status) || jl_stat_process(pid, "", &status))
+		return true;
+	return !jl_process_has_ended(pid) &&
+	       (err != -ENOENT || jl_stat_process(pid, "root/", &status));
 }
 
-uint64_t jl_leader_deadline(void)
+static void copy_from_slot(struct jl_member *member, const struct jl_slot *slot)
 {
-	return posted_at + ANSWER_NS;
+	member->is_relayed = slot->is_relayed;
+	if (member->has_tried && !member->has_applied)
+		memcpy(member->failure, slot->failure, sizeof(member->failure) - 1);
 }
 
-static int retry(struct jl_report *report)
+/* Also frees the slots of the followers that have ended. */
+int jl_leader_list(uint64_t generation, struct jl_array *members)
 {
-	jl_leader_update(report);
-	if (!posting.err)
-		jl_loop_cancel(&retrying);
-	return 0;
+	if (!is_leading())
+		return 0;
+
+	struct jl_slots *slots = own_leader->slots;
+	bool sees_locks = jl_fd_is_ours(&own_leader->channel);
+	size_t first = members->count;
+	int err = sees_locks ? jl_ack_list(own_leader->channel.number, generation, members) : 0;
+	unsigned char is_listed[JL_SLOTS / CHAR_BIT] = { 0 };
+	unsigned used = slots->used;
+
+	for (size_t i = first; i < members->count; i++) {
+		struct jl_member *member = (struct jl_member *)members->items + i;
+
+		member->is_relayed = true;
+		if (member->place < JL_SLOTS) {
+			is_listed[member->place / CHAR_BIT] |=
+				(unsigned char)(1U << member->place % CHAR_BIT);
+			copy_from_slot(member, &slots->slot[member->place]);
+		}
+	}
+	for (unsigned place = 0; !err && place < JL_MIN(used, JL_SLOTS); place++) {
+		struct jl_slot *slot = &slots->slot[place];
+		struct jl_member member = {
+			.pid = slot->pid,
+			.has_tried = slot->tried >= generation,
+			.has_applied = slot->applied >= generation,
+		};
+
+		if (!member.pid || is_listed[place / CHAR_BIT] & 1 << place % CHAR_BIT)
+			continue;
+		copy_from_slot(&member, slot);
+		if (member.pid > 0 &&
+		    slot_is_alive(slot, member.pid, sees_locks && slot->has_lock)) {
+			err = jl_array_add(members, &member, sizeof(member)) ? 0 : -ENOMEM;
+			continue;
+		}
+		slot->has_lock = slot->has_foreign_pid = false;
+		(void)atomic_compare_exchange_strong(&slot->pid, &member.pid, 0);
+	}
+	return err;
 }
 
-void jl_leader_mend(struct jl_report *report)
+bool jl_leader_awaits(uint64_t generation)
 {
-	if ((listener.fd < 0 || listening.err) && is_leading())
-		listen_for_followers(report);
+	return is_leading() && jl_fd_is_ours(&own_leader->channel) &&
+	       jl_ack_is_awaited(own_leader->channel.number, generation);
+}
+
+const struct jl_service *jl_leader_failure(void)
+{
+	return create_service.error    ? &create_service
+	       : publish_service.error ? &publish_service
+				       : NULL;
 }
 
 int jl_leader_prepare(struct jl_report *report)
 {
-	if (!readable.board) {
-		jl_trouble_begin(&creating, report);
-		posted = jl_state_generation();
+	static unsigned forks;
+	struct jl_array members = { 0 };
 
-		int err = jl_board_create(&writable, &readable);
+	if (!own_leader && !is_following && jl_loop_check(&create_service, report))
+		return create_service.error;
 
-		if (err)
-			jl_note(report,
-				"children cannot follow this process: no memory to share with "
-				"them: %s; allow memfd_create, ftruncate and getrandom",
-				jl_strerror(-err));
-		(void)jl_trouble_end(&creating, report, err);
-	}
-	jl_leader_update(report);
-	return creating.err ? creating.err : listening.err;
+	/* A parent that replaces its workers, and is never asked about them, still frees their
+	 * slots. */
+	if (++forks % (JL_SLOTS / 8) == 0)
+		(void)jl_leader_list(0, &members);
+	jl_array_free(&members);
+	(void)jl_leader_update(report);
+	return publish_service.error;
 }
 
-struct jl_board_map jl_leader_after_fork(void)
+void jl_leader_start_following(struct jl_report *report)
 {
-	struct jl_board_map parents = readable;
+	is_following = true;
+	create_service.error = 0;
+	(void)jl_leader_update(report);
+}
 
-	jl_roster_forget();
-	jl_trouble_clear(&creating);
-	jl_trouble_clear(&posting);
-	jl_trouble_clear(&listening);
-	writable = readable = (struct jl_board_map){ 0 };
-	return parents;
+struct jl_leader *jl_leader_after_fork(void)
+{
+	struct jl_leader *parent = own_leader;
+
+	own_leader = NULL;
+	writable_table.table = NULL;
+	create_service.error = publish_service.error = 0;
+	state_at_birth = jl_state_generation();
+	is_following = false;
+	return parent;
 }

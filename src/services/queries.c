@@ -6,8 +6,7 @@
 #include <jumplabel/flag.h>
 #include <jumplabel/jump_label.h>
 
-#include "flags/flags.h"
-#include "services/request.h"
+#include "services/services.h"
 #include "services/wire.h"
 
 static void put_address(FILE *out, uintptr_t address)

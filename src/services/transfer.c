@@ -1,147 +1,88 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The bytes are a header, and then for each rule a record, its glob and its value. Both ends run
- * the same binary on the same clock, so there is no version, and deadlines are absolute.
+ * Rules on their way to another process, as text. A list is a line for each rule, and then an empty
+ * line. A line has the fields of wire.h:
+ *
+ *	rule GLOB VALUE DEADLINE SOURCE LINE PID UID
+ *
+ * DEADLINE is in nanoseconds on the writer's monotonic clock, or 0. SOURCE is a number from enum
+ * jump_label_source. A reader ignores further fields. The file of kept rules holds such a list, so
+ * none of this may change.
  */
-#include "services/transfer.h"
+#include "services/services.h"
+#include "services/wire.h"
 
-#include <errno.h>
-
-#include "core/core.h"
-#include "flags/flags.h"
-
-struct header {
-	uint64_t generation;
-	uint32_t count[JL_PRIORITIES];
-
-	/* Who made the latest change, for the history. */
-	uint32_t source, peer_pid, peer_uid;
-	char file[256];
-};
-
-struct record {
-	uint64_t deadline;
-	uint32_t line, source, peer_pid, peer_uid;
-	uint32_t glob_length, word_length;
-};
-
-static char *put_rule(char *next, const struct jl_rule *rule)
+void jl_rules_print(FILE *out, const struct jl_rules *rules)
 {
-	struct record record = {
-		.deadline = rule->spec.deadline,
-		.line = rule->spec.line,
-		.source = rule->spec.source,
-		.peer_pid = (uint32_t)rule->spec.peer_pid,
-		.peer_uid = rule->spec.peer_uid,
-		.glob_length = (uint32_t)strlen(rule->written),
-		.word_length = (uint32_t)strlen(rule->spec.word),
-	};
+	for (size_t i = 0; i < rules->count; i++) {
+		const struct jl_rule_spec *spec = &rules->rule[i]->spec;
 
-	next = mempcpy(next, &record, sizeof(record));
-	next = mempcpy(next, rule->written, record.glob_length);
-	return mempcpy(next, rule->spec.word, record.word_length);
-}
-
-static int put_state(const struct jl_state *state, struct jl_export *export)
-{
-	struct header header = {
-		.generation = state->generation,
-		.source = state->source,
-		.peer_pid = (uint32_t)state->peer_pid,
-		.peer_uid = state->peer_uid,
-	};
-	size_t size = sizeof(header);
-
-	if (state->source == JUMP_LABEL_SOURCE_FILE)
-		jl_file_path(header.file, sizeof(header.file));
-	jl_for_each_priority(priority) {
-		header.count[priority] = (uint32_t)state->rules[priority]->count;
-		for (size_t i = 0; i < header.count[priority]; i++)
-			size += sizeof(struct record) +
-				strlen(state->rules[priority]->rule[i]->written) +
-				strlen(state->rules[priority]->rule[i]->spec.word);
+		fputs("rule", out);
+		jl_wire_put(out, rules->rule[i]->written);
+		jl_wire_put(out, spec->word);
+		jl_wire_put_number(out, spec->deadline == JL_NEVER ? 0 : spec->deadline);
+		fprintf(out, "\t%u\t%u\t%u\t%u\n", (unsigned)spec->source, spec->line,
+			(unsigned)spec->peer_pid, (unsigned)spec->peer_uid);
 	}
-	*export = (struct jl_export){ malloc(size), size, state->generation };
-	if (!export->bytes)
-		return -ENOMEM;
-
-	char *next = mempcpy(export->bytes, &header, sizeof(header));
-
-	jl_for_each_priority(priority)
-		for (size_t i = 0; i < header.count[priority]; i++)
-			next = put_rule(next, state->rules[priority]->rule[i]);
-	return 0;
+	fputc('\n', out);
 }
 
-int jl_export_rules(struct jl_report *report, struct jl_export *export)
+bool jl_scan_line(char **text, const char *kind, char **words, size_t word_count, uint64_t *numbers,
+		  size_t number_count)
 {
-	struct jl_state state;
-	int err = jl_state_take(report, &state);
+	char *line = strsep(text, "\n"), *first = *text ? jl_wire_take(&line) : NULL, *end;
 
-	*export = (struct jl_export){ 0 };
-	if (!err && put_state(&state, export))
-		err = jl_fail(report, ENOMEM, "no memory to pass the rules on");
-	jl_state_put(&state);
-	return err;
-}
-
-struct reader {
-	const char *next;
-	size_t left;
-	uint64_t now;
-};
-
-static bool take(struct reader *reader, void *bytes, size_t size)
-{
-	if (size > reader->left)
+	if (!first || strcmp(first, kind) != 0)
 		return false;
-	memcpy(bytes, reader->next, size);
-	reader->next += size;
-	reader->left -= size;
+	for (size_t i = 0; i < word_count + number_count; i++) {
+		char *field = jl_wire_take(&line);
+
+		if (!field)
+			return false;
+		if (i < word_count) {
+			words[i] = field;
+			continue;
+		}
+		numbers[i - word_count] = strtoull(field, &end, 10);
+		if (end == field || *end)
+			return false;
+	}
 	return true;
 }
 
-static int take_rule(struct reader *reader, struct jl_rules *rules)
+static int scan_rule(char **text, uint64_t their_now, uint64_t our_now, struct jl_rules *rules)
 {
-	char glob[JL_GLOB_MAX + 1], word[JL_WORD_MAX + 1];
-	struct record record;
+	char *words[2];
+	uint64_t numbers[5];
 
-	if (!take(reader, &record, sizeof(record)) || record.glob_length > JL_GLOB_MAX ||
-	    record.word_length > JL_WORD_MAX || !take(reader, glob, record.glob_length) ||
-	    !take(reader, word, record.word_length))
+	if (!jl_scan_line(text, "rule", words, JL_COUNT(words), numbers, JL_COUNT(numbers)) ||
+	    !*words[0] || strlen(words[0]) > JL_GLOB_MAX || strlen(words[1]) > JL_WORD_MAX)
 		return -EBADMSG;
-	if (record.deadline <= reader->now)
-		return 0;
-	glob[record.glob_length] = word[record.word_length] = '\0';
 
+	uint64_t deadline = numbers[0];
 	struct jl_rule_spec spec = {
-		.word = word,
-		.value = jl_switch_value(word),
-		.line = record.line,
-		.deadline = record.deadline,
-		.source = (enum jump_label_source)record.source,
-		.peer_pid = (pid_t)record.peer_pid,
-		.peer_uid = record.peer_uid,
+		.word = words[1],
+		.value = jl_switch_value(words[1]),
+		.deadline = deadline ? our_now + JL_MIN(deadline - their_now, INT64_MAX) : JL_NEVER,
+		.source = (enum jump_label_source)numbers[1],
+		.line = (unsigned)numbers[2],
+		.peer_pid = (pid_t)numbers[3],
+		.peer_uid = (uid_t)numbers[4],
 	};
 
-	return jl_rules_add_new(rules, glob, &spec);
+	return deadline && deadline <= their_now ? 0 : jl_rules_add_new(rules, words[0], &spec);
 }
 
-static int take_lists(struct reader *reader, struct header *header,
-		      struct jl_rules *lists[JL_PRIORITIES])
+int jl_rules_scan(char **text, uint64_t their_now, uint64_t our_now, struct jl_rules **rules)
 {
-	int err = take(reader, header, sizeof(*header)) ? 0 : -EBADMSG;
+	int err = (*rules = jl_rules_create()) ? 0 : -ENOMEM;
 
-	for (enum jl_priority priority = 0; !err && priority < JL_PRIORITIES; priority++) {
-		lists[priority] = jl_rules_create();
-		err = lists[priority] ? 0 : -ENOMEM;
-		for (size_t i = 0; !err && i < header->count[priority]; i++)
-			err = take_rule(reader, lists[priority]);
-		if (!err)
-			err = jl_rules_finish(lists[priority]);
-	}
-	header->file[sizeof(header->file) - 1] = '\0';
-	return !err && reader->left ? -EBADMSG : err;
+	while (!err && **text != '\n')
+		err = scan_rule(text, their_now, our_now, *rules);
+	if (err)
+		return err;
+	++*text;
+	return jl_rules_finish(*rules);
 }
 
 static bool is_same_rule(const struct jl_rule *a, const struct jl_rule *b)
@@ -161,47 +102,39 @@ static bool is_same_list(const struct jl_rules *a, const struct jl_rules *b)
 	return same == a->count && same == b->count;
 }
 
-/*
- * A priority that has not changed is not matched again. If none has, there is a commit all the
- * same: it repairs the sites that a failed attempt at the rules in between may have left flipped.
- */
-static int install(struct jl_report *report, const struct header *header,
-		   struct jl_rules *const lists[JL_PRIORITIES])
+/* A list that has not changed is not matched again. */
+static int adopt_changed_lists(struct jl_report *report, const struct jl_transfer *transfer)
 {
 	struct jl_rules *changed[JL_PRIORITIES] = { NULL };
+	bool has_changed = false;
 	struct jl_state state;
 	int err = jl_state_take(report, &state);
-	const struct jl_origin origin = {
-		.source = (enum jump_label_source)header->source,
-		.file = header->file[0] ? header->file : NULL,
-		.peer_pid = (pid_t)header->peer_pid,
-		.peer_uid = header->peer_uid,
-	};
 
-	for (enum jl_priority priority = 0; !err && priority < JL_PRIORITIES; priority++)
-		if (!is_same_list(lists[priority], state.rules[priority]))
-			changed[priority] = lists[priority];
+	jl_for_each_priority(priority) {
+		struct jl_rules *rules = transfer->rules[priority];
+
+		if (!err && rules && !is_same_list(rules, state.rules[priority])) {
+			changed[priority] = rules;
+			has_changed = true;
+		}
+	}
 	jl_state_put(&state);
-	if (!err)
-		err = jl_source_adopt(report, &origin, changed);
-	return err == JL_SEALED_KEY_LEFT ? -EPERM : err;
+	return has_changed ? jl_source_adopt(report, &transfer->origin, changed) : err;
 }
 
-int jl_import_rules(struct jl_report *report, const void *bytes, size_t size, uint64_t *generation)
+int jl_transfer_apply(struct jl_report *report, const struct jl_transfer *transfer, bool is_retry)
 {
-	struct reader reader = { bytes, size, jl_clock_ns(CLOCK_MONOTONIC) };
-	struct jl_rules *lists[JL_PRIORITIES] = { NULL };
-	struct header header;
-	int err = take_lists(&reader, &header, lists);
+	bool is_new = transfer->text || transfer->rules[JL_PRIORITY_KEPT];
+	int result = is_new ? adopt_changed_lists(report, transfer) : 0, err = 0;
 
-	if (err) {
-		jl_note(report, "cannot take over the parent's rules: %s",
-			err == -EBADMSG ? "they are garbled" : jl_rules_strerror(err));
-	} else {
-		*generation = header.generation;
-		err = install(report, &header, lists);
-	}
+	if (result >= 0 && (is_new || is_retry || jl_needs_repair()))
+		err = jl_repair_sites(report);
+	return err ? err : result;
+}
+
+void jl_transfer_free(struct jl_transfer *transfer)
+{
 	jl_for_each_priority(priority)
-		jl_rules_put(lists[priority]);
-	return err;
+		jl_rules_put(transfer->rules[priority]);
+	free(transfer->text);
 }

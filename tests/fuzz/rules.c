@@ -6,9 +6,7 @@
 #include <jumplabel/debug.h>
 #include <jumplabel/static_int.h>
 
-#include "flags/flags.h"
-#include "services/call.h"
-#include "services/transfer.h"
+#include "services/services.h"
 #include "target.h"
 
 static DEFINE_STATIC_INT(level, 0);
@@ -33,9 +31,17 @@ static int apply(enum jump_label_source source, const uint8_t *data, size_t size
 	struct jl_report report;
 
 	jl_report_open(&report);
-	if (source == JUMP_LABEL_SOURCE_CALL)
-		return jl_report_close(&report, jl_sources_set(&report, origin, data, size, NULL));
-	return jl_report_close(&report, jl_source_replace(&report, &origin, &contents, false));
+	if (source != JUMP_LABEL_SOURCE_CALL)
+		return jl_report_close(&report,
+				       jl_source_replace(&report, &origin, &contents, false));
+
+	struct jl_rules *rules;
+	int err = jl_expiry_parse(&report, &origin, data, size, &rules);
+
+	if (!err)
+		err = jl_source_add(&report, &origin, rules, NULL);
+	jl_rules_put(rules);
+	return jl_report_close(&report, err);
 }
 
 static bool go_on(void *arg, unsigned line, const char *message)
@@ -109,20 +115,40 @@ static struct traits check_list(const uint8_t *data, size_t size)
 	return traits;
 }
 
+/* The rules in force survive the text in which they go to other processes. */
 static void check_export(void)
 {
+	struct jl_transfer transfer = { .origin.source = JUMP_LABEL_SOURCE_CALL };
 	struct jl_report report;
-	struct jl_export export;
-	uint64_t generation;
+	struct jl_buffer text;
 	int before = state();
 
-	jl_report_open(&report);
-	require(!jl_export_rules(&report, &export));
+	require(jl_buffer_open(&text));
+	jl_rules_print(text.out, jl_in_force->rules[JL_PRIORITY_CALL]);
+	require(jl_buffer_close(&text));
 	require(!jump_label_flags_apply("*=default") && !state());
-	require(!jl_import_rules(&report, export.bytes, export.size, &generation));
-	require(state() == before);
-	free(export.bytes);
+	transfer.text = text.bytes;
+	require(!jl_rules_scan(&text.bytes, 0, 0, &transfer.rules[JL_PRIORITY_CALL]));
+	jl_report_open(&report);
+	require(!*text.bytes && !jl_transfer_apply(&report, &transfer, false) && state() == before);
 	(void)jl_report_close(&report, 0);
+	jl_transfer_free(&transfer);
+}
+
+/* Any bytes as that text, and as the fields of its first rule. */
+static void check_import(const uint8_t *data, size_t size)
+{
+	for (int as_fields = 0; as_fields < 2; as_fields++) {
+		struct jl_rules *rules;
+		char *text, *next;
+
+		require(asprintf(&text, as_fields ? "rule\t%.*s\t0\t4\t0\t0\t0\n\n" : "%.*s",
+				 (int)size, (const char *)data) >= 0);
+		next = text;
+		(void)jl_rules_scan(&next, 1, 2, &rules);
+		jl_rules_put(rules);
+		free(text);
+	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -147,6 +173,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	if (!traits.has_limit)
 		check_export();
+	check_import(data, size);
 	end_input();
 	require(!state());
 	return 0;

@@ -59,8 +59,8 @@ class Outside(Case):
     def test_a_breakpoint_on_a_site_is_left_alone(self):
         listing = run("objdump", "--disassemble=run_4", self.program).stdout
         start = re.search(r"(\w+) <run_4>:", listing)[1]
-        site = re.search(r"(\w+):\t0f 1f 44 00 00", listing)[1]
-        offset = int(site, 16) - int(start, 16)
+        site, prefix = re.search(r"(\w+):\t(2e )?0f 1f 44 00 00", listing).groups()
+        offset = int(site, 16) + bool(prefix) - int(start, 16)
         output = self.debug(f"break *run_4+{offset}", "ignore 1 9", "run")
         self.assertIn("holds cc 1f 44 00 00", output)
         self.assertRegex(output, r"\b0 sites taken.*\n.*exited normally")

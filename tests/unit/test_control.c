@@ -331,7 +331,7 @@ static void a_removed_socket_is_served_again(void)
 	start();
 	assert_ok(unlink(address.sun_path));
 	await(log_has("\n"));
-	assert_logged_once("its file had gone");
+	assert_logged_once("it was removed");
 	assert_has(ask("1\tstats\t\n"), "\nend\n");
 
 	write_file("other", "precious");
@@ -412,7 +412,7 @@ static void a_set_is_logged_and_warns_of_what_it_hides(void)
 
 	start();
 	assert_has(ask("1\tset\tnet.timestamp=on\\nnet.*=off\n"),
-		   "applied\nend\t\"net.timestamp=on\" has no effect");
+		   "applied\t\nend\t\"net.timestamp=on\" has no effect");
 	snprintf(line, sizeof(line), "pid %d, uid %u, has set: net.timestamp=on, net.*=off\n",
 		 (int)getpid(), geteuid());
 	assert_logged_once(line);
@@ -457,7 +457,7 @@ static void the_program_and_the_socket_get_the_same_status(void)
 		    status.hidden == 1);
 	assert_has(ask("1\tstatus\t\n"),
 		   "\t1\t1\t0\t0\tnet.timestmap=on (file, line 2); did you mean \"net.timestamp\"?"
-		   "\tnet.*=on (file, line 1) is hidden by net.*=off (socket)\t\nend\n");
+		   "\tnet.*=on (file, line 1) is hidden by net.*=off (socket)\t\t\nend\n");
 
 	write_file("flags", "class none = on\n");
 	await(strstr(ask("1\tstatus\t\n"), " (file, line 1): no "));

@@ -1,118 +1,23 @@
 /* SPDX-License-Identifier: MIT */
 /* Followers, each of which the test drives through a socket pair. */
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
-#include <jumplabel/control.h>
-#include <jumplabel/follow.h>
-#include <jumplabel/status.h>
-
-#include "dial.h"
-#include "harness.h"
 #include "sandbox.h"
+#include "worker.h"
 
 static DEFINE_STATIC_KEY_FALSE(key);
 JUMP_LABEL_FLAG(key, "key", "");
 DEFINE_SITES(run, key, 4)
-
-struct worker {
-	pid_t pid;
-	int fd;
-};
-
-/* A worker has no thread. It calls each function that it is sent, and sends the result back. */
-static void work(int fd)
-{
-	struct pollfd waits[] = { { fd, POLLIN, 0 }, { -1, POLLIN, 0 } };
-	int (*order)(void);
-
-	while (poll(waits, 2, -1) > 0) {
-		if (waits[1].revents)
-			assert_ok(jump_label_loop_run());
-		if (!waits[0].revents)
-			continue;
-		if (read(fd, (void *)&order, sizeof(order)) != sizeof(order))
-			break;
-		if (order == jump_label_flags_follow)
-			waits[1].fd = jump_label_loop_fd();
-
-		int result = order();
-
-		assert_int_equal(write(fd, &result, sizeof(result)), sizeof(result));
-	}
-	_exit(0);
-}
-
-static struct worker fork_worker(void)
-{
-	int ends[2];
-
-	needs_real_kernel();
-	assert_ok(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
-
-	pid_t pid = fork_safely();
-
-	assert_true(pid >= 0);
-	close(ends[!pid]);
-	if (!pid)
-		work(ends[0]);
-	return (struct worker){ pid, ends[1] };
-}
-
-static int in(struct worker worker, int (*order)(void))
-{
-	int result = 0;
-
-	assert_int_equal(write(worker.fd, (void *)&order, sizeof(order)), sizeof(order));
-	assert_int_equal(read(worker.fd, &result, sizeof(result)), sizeof(result));
-	return result;
-}
-
-static struct worker fork_follower(void)
-{
-	struct worker worker = fork_worker();
-
-	assert_ok(in(worker, jump_label_flags_follow));
-	return worker;
-}
-
-static void end(struct worker worker)
-{
-	kill(worker.pid, SIGKILL);
-	wait_for(worker.pid);
-	close(worker.fd);
-}
-
-static void halt(struct worker worker)
-{
-	kill(worker.pid, SIGSTOP);
-	assert_int_equal(waitpid(worker.pid, NULL, WUNTRACED), worker.pid);
-}
-
-static struct jump_label_flags_status status(void)
-{
-	struct jump_label_flags_status now;
-
-	assert_ok(jump_label_flags_get_status(&now, sizeof(now)));
-	return now;
-}
+static DEFINE_STATIC_KEY_FALSE_RO(fixed);
+JUMP_LABEL_FLAG(fixed, "fixed", "");
+DEFINE_SITES(run_fixed, fixed, 4)
 
 static void start(void)
 {
 	enter_scratch();
 	assert_ok(jump_label_control_start(address.sun_path));
-}
-
-static const char *named(struct worker worker, const char *reason)
-{
-	static char text[128];
-
-	snprintf(text, sizeof(text), "pid %d (%s", (int)worker.pid, reason);
-	return text;
 }
 
 static int count_threads(void)
@@ -150,23 +55,27 @@ static void a_parent_that_cannot_lead_says_why(void)
 	assert_fails(jump_label_flags_lead(), EPERM, "allow memfd_create");
 	assert_int_equal(in(fork_worker(), jump_label_flags_follow), -ESRCH);
 	assert_nothing_logged();
+	assert_int_equal(status().error, -EPERM);
+	start();
+	assert_has(ask("1\tset\tkey=on\n"), "error\tthe rules are set, but may not be in every");
 }
 
-static void a_child_that_never_follows_costs_nothing(void)
+static void neither_a_follower_nor_another_child_costs_a_descriptor(void)
 {
 	int bare = count_fds();
 
 	start();
-	fork_follower();
-	await(status().followers == 1);
+	assert_ok(jump_label_flags_lead());
 
 	int fds = count_fds();
 	struct worker idle = fork_worker();
 
-	assert_int_equal(count_fds(), fds + 1);
-	assert_int_equal(in(idle, count_fds), bare + 2); /* the two socket pairs */
+	assert_int_equal(in(idle, count_fds), bare + 2); /* its socket pair, and the channel */
 	halt(idle);
-	assert_has(ask("1\tset\tkey=on\n"), "applied\nend\n");
+	for (int i = 0; i < 8; i++)
+		fork_follower();
+	assert_true(set_succeeds("key=on"));
+	await(count_fds() <= fds + 9 + 1); /* the socket pairs, and the timer for that set */
 	end(idle);
 }
 
@@ -291,7 +200,7 @@ static void a_followers_failure_is_passed_on(void)
 	assert_int_equal(run(), 4);
 }
 
-static void one_that_dies_is_named_only_by_a_set_that_waited_for_it(void)
+static void a_set_does_not_wait_for_one_that_dies_meanwhile(void)
 {
 	start();
 
@@ -301,11 +210,131 @@ static void one_that_dies_is_named_only_by_a_set_that_waited_for_it(void)
 	halt(worker);
 	say(fd, "1\tset\tkey=on\n", 13);
 	await(run());
-	assert_has(ask("1\tstats\t\n"), "\nend\n"); /* so the set is waiting by now */
-	end(worker);
-	assert_has(hear(fd), named(worker, ""));
-	assert_has(ask("1\tset\tkey=off\n"), "\nend\n");
+	kill(worker.pid, SIGKILL);
+	assert_has(hear(fd), "\nend\n");
 }
+
+static void make_zombie(struct worker worker)
+{
+	siginfo_t info;
+
+	kill(worker.pid, SIGKILL);
+	assert_ok(waitid(P_PID, (id_t)worker.pid, &info, WEXITED | WNOWAIT));
+}
+
+/* The program that it becomes answers the order, and then lives as long as the test. */
+static int exec_a_shell(void)
+{
+	dup2(own_end, STDIN_FILENO);
+	return execl("/bin/sh", "sh", "-c", "printf done >&0; read -r line", NULL);
+}
+
+static int to_test[2];
+
+/* The child runs no fork handler, and keeps every descriptor of this follower's to the test's end.
+ */
+static int leave_a_bare_child(void)
+{
+	char byte;
+
+	close(to_test[1]);
+
+	long child = syscall(SYS_clone, (long)SIGCHLD, 0L, 0L, 0L, 0L);
+
+	if (!child)
+		syscall(SYS_exit_group, read(to_test[0], &byte, 1));
+	return child < 0;
+}
+
+static void the_dead_and_the_execd_are_no_followers(void)
+{
+	assert_ok(pipe2(to_test, O_CLOEXEC));
+	start();
+
+	struct worker zombie = fork_follower(), shell = fork_follower(), parent = fork_follower();
+	struct worker closers[] = { fork_worker(), fork_worker() };
+
+	for (size_t i = 0; i < COUNT(closers); i++)
+		assert_ok(in(closers[i], close_inherited) ||
+			  in(closers[i], jump_label_flags_follow));
+	assert_ok(in(parent, leave_a_bare_child));
+	assert_int_equal(status().followers, 5);
+	make_zombie(zombie);
+	make_zombie(parent);
+	make_zombie(closers[0]);
+	(void)in(shell, exec_a_shell);
+	(void)in(closers[1], exec_a_shell);
+	assert_string_equal(ask("1\tset\tkey=on\n"),
+			    "columns\tresult:text\tfollower_pids:lines\nrow\tapplied\t\nend\n");
+}
+
+static void *follow_on_thread(void *result)
+{
+	*(int *)result = jump_label_flags_follow();
+	return NULL;
+}
+
+static int follow_on_a_thread_that_exits(void)
+{
+	pthread_t thread;
+	int result = 1;
+
+	assert_ok(pthread_create(&thread, NULL, follow_on_thread, &result));
+	return pthread_join(thread, NULL) || result;
+}
+
+static void a_follower_outlives_the_thread_that_called(void)
+{
+	struct worker worker = fork_worker();
+
+	start();
+	assert_ok(in(worker, follow_on_a_thread_that_exits));
+	assert_true(set_succeeds("key=on"));
+	assert_int_equal(in(worker, run), 4);
+	assert_int_equal(status().followers, 1);
+}
+
+static void a_worker_may_close_its_descriptors_before_or_after(void)
+{
+	start();
+
+	struct worker before = fork_worker(), after = fork_follower();
+
+	assert_ok(in(before, close_inherited) || in(before, jump_label_flags_follow));
+	assert_ok(in(after, close_inherited));
+
+	/* Its loop can't be woken now, but it is not forgotten. */
+	assert_has(ask("1\tset\tkey=on\n"), named(after, "no answer); a follower"));
+	assert_int_equal(in(before, run), 4);
+	assert_ok(in(after, jump_label_flags_follow));
+	assert_true(set_succeeds("key=off"));
+	assert_int_equal(in(before, run) + in(after, run), 0);
+	assert_int_equal(status().followers, 2);
+}
+
+static void a_sealed_key_fails_one_set_and_wedges_nothing(void)
+{
+	start();
+
+	struct worker worker = fork_follower();
+
+	assert_ok(in(worker, jump_label_seal));
+	assert_has(ask("1\tset\tfixed=on\n"), named(worker, ""));
+	assert_false(status().healthy);
+	assert_true(set_succeeds("key=on"));
+	assert_int_equal(in(worker, run), 4);
+	assert_int_equal(in(worker, run_fixed), 0);
+}
+
+static void force_takes_a_rule_that_matches_nothing_here(void)
+{
+	start();
+	assert_false(set_succeeds("plugin.flag=on"));
+	assert_has(ask("1\tforce\tplugin.flag=on\n"), "row\tapplied");
+	assert_has(ask("1\trules\t\n"), "plugin.flag=on");
+}
+
+static int garbage;
 
 /* Writes to all shared memory that can be made writable. Returns how much of it could not. */
 static int scribble(void)
@@ -323,10 +352,22 @@ static int scribble(void)
 		if (mprotect((void *)from, to - from, PROT_READ | PROT_WRITE))
 			refused++;
 		else
-			memset((void *)from, 0xff, to - from);
+			memset((void *)from, garbage, to - from);
 	}
 	fclose(maps);
 	return jump_label_flags_apply("key=off") ? -1 : refused;
+}
+
+static int scribble_ones(void)
+{
+	garbage = 0x01;
+	return scribble();
+}
+
+static int scribble_all_bits(void)
+{
+	garbage = 0xff;
+	return scribble();
 }
 
 static void a_follower_cannot_change_the_others(void)
@@ -336,52 +377,19 @@ static void a_follower_cannot_change_the_others(void)
 	struct worker rogue = fork_follower(), other = fork_follower(), late = fork_worker();
 
 	assert_has(ask("1\tset\tkey=on\n"), "\nend\n");
-	assert_int_equal(in(rogue, scribble), 1);
+	assert_true(in(rogue, scribble_all_bits) > 0);
 	assert_ok(in(late, jump_label_flags_follow));
 	assert_int_equal(in(rogue, run), 0);
 	assert_int_equal(in(other, run) + in(late, run) + run(), 12);
-}
 
-/* Connects to this process's own listener for followers, as one that lacks the secret would. */
-static int connect_as_a_stranger(void)
-{
-	struct sockaddr_un name = { 0 };
-	socklen_t size = 0;
-
-	for (int fd = STDERR_FILENO; strncmp(name.sun_path + 1, "jumplabel-", 10) != 0; fd++) {
-		size = sizeof(name);
-		(void)getsockname(fd, (struct sockaddr *)&name, &size);
-		assert_true(fd < 256);
-	}
-
-	int fd = socket(AF_UNIX, SOCK_SEQPACKET, 0);
-
-	assert_ok(connect(fd, (struct sockaddr *)&name, size));
-	return fd;
-}
-
-static void a_stranger_is_no_follower(void)
-{
-	static const char zeros[300];
-
-	start();
-
-	struct worker worker = fork_follower();
-	int fds = count_fds();
-
-	/* One of these sizes is that of a receipt. */
-	for (size_t size = 1; size <= sizeof(zeros); size++) {
-		int fd = connect_as_a_stranger();
-
-		say(fd, zeros, size);
-		assert_string_equal(hear(fd), "");
-	}
-	for (int silent = 0; silent < 50; silent++)
-		connect_as_a_stranger();
-	assert_has(ask("1\tset\tkey=on\n"), "\nend\n");
-	assert_int_equal(in(worker, run), 4);
-	assert_int_equal(status().followers, 1);
-	assert_true(count_fds() <= fds + 50 + 20); /* our ends, and a few of the library's */
+	/* Nor can it answer for another. */
+	halt(other);
+	assert_ok(jump_label_flags_apply("key=off"));
+	assert_true(in(rogue, scribble_ones) > 0);
+	await(!in(late, run) && status().behind == 1);
+	assert_int_equal(status().followers, 3);
+	kill(other.pid, SIGCONT);
+	assert_true(in(rogue, scribble_all_bits) > 0 && set_succeeds("key=on"));
 }
 
 static struct worker grandchild;
@@ -409,17 +417,109 @@ static void a_followers_child_follows_the_same_parent(void)
 	assert_int_equal(in(worker, run_in_grandchild), 4);
 }
 
-static int enter_jail(void)
+static int fork_idle_grandchild(void)
 {
-	return chroot(".") || setgid(65534) || setuid(65534);
+	grandchild = fork_worker();
+	return 0;
+}
+
+static int follow_in_grandchild(void)
+{
+	return in(grandchild, jump_label_flags_follow);
+}
+
+static void a_fork_server_may_follow_late_or_never(void)
+{
+	start();
+
+	struct worker never = fork_worker(), late = fork_worker(), last = fork_worker();
+
+	assert_true(set_succeeds("fixed=on"));
+	assert_ok(in(never, fork_grandchild));
+	assert_ok(in(late, fork_idle_grandchild) || in(late, jump_label_flags_follow));
+	assert_ok(in(late, follow_in_grandchild));
+	assert_ok(in(last, fork_grandchild) || in(last, jump_label_flags_follow));
+	assert_true(set_succeeds("key=on"));
+	assert_int_equal(in(never, run_in_grandchild), 4);
+	assert_int_equal(in(late, run_in_grandchild) + in(last, run_in_grandchild), 8);
+	assert_int_equal(status().followers, 5);
+}
+
+static int apply_own_rule(void)
+{
+	return jump_label_flags_apply("fixed=on");
+}
+
+static void a_fork_servers_own_call_undoes_no_kill_switch(void)
+{
+	start();
+
+	struct worker server = fork_worker();
+
+	assert_ok(in(server, fork_grandchild));
+	assert_true(set_succeeds("key=on"));
+	assert_ok(in(server, apply_own_rule) || in(server, follow_in_grandchild));
+	assert_int_equal(in(server, run_in_grandchild), 4);
+}
+
+static int start_socket(void)
+{
+	return jump_label_control_start(address.sun_path);
+}
+
+/* This process stands for a supervisor with rules of its own, which forks a service. */
+static void a_master_may_start_its_socket_after_its_workers(void)
+{
+	enter_scratch();
+	assert_ok(jump_label_flags_apply("fixed=on"));
+
+	struct worker master = fork_worker();
+
+	assert_ok(in(master, fork_grandchild) || in(master, start_socket));
+	assert_true(set_succeeds("key=on"));
+	assert_ok(jump_label_flags_apply("key=off"));
+	assert_ok(in(master, follow_in_grandchild));
+	assert_int_equal(in(master, run_in_grandchild), 4);
+}
+
+static int fork_into_pid_namespace(void)
+{
+	return unshare(CLONE_NEWPID) ? -errno : fork_grandchild();
+}
+
+static int pid_of_grandchild(void)
+{
+	return grandchild.pid;
+}
+
+static int end_grandchild(void)
+{
+	end(grandchild);
+	return 0;
+}
+
+static void a_follower_in_another_pid_namespace_has_our_pid(void)
+{
+	char column[32];
+
+	needs_root();
+	start();
+
+	struct worker server = fork_worker();
+
+	if (in(server, fork_into_pid_namespace))
+		skip_because("a PID namespace needs CAP_SYS_ADMIN");
+	snprintf(column, sizeof(column), "applied\t%d\nend", in(server, pid_of_grandchild));
+	assert_has(ask("1\tset\tkey=on\n"), column);
+	assert_int_equal(in(server, run_in_grandchild), 4);
+	assert_ok(in(server, end_grandchild));
+	assert_has(ask("1\tset\tkey=off\n"), "applied\t\nend");
 }
 
 static void a_jailed_worker_follows_under_w_xor_x(void)
 {
 	needs_guards();
-	needs_real_kernel();
-	if (geteuid())
-		skip_because("chroot and setuid need root");
+	needs_root();
 	assert_true(deny_exec_by_filter());
 	start();
 
@@ -430,8 +530,6 @@ static void a_jailed_worker_follows_under_w_xor_x(void)
 	assert_has(ask("1\tset\tkey=on\n"), "\nend\n");
 	assert_int_equal(in(worker, run), 4);
 }
-
-static int to_test[2];
 
 static void outlive_parent(void)
 {
@@ -477,29 +575,42 @@ static void followers_come_back_after_the_parent_closes_its_descriptors(void)
 	assert_int_equal(status().followers, 1);
 }
 
-static void one_that_cannot_be_counted_makes_a_set_fail_and_still_follows(void)
+static void a_change_that_cannot_be_published_fails_the_set(void)
 {
+	assert_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 200, RLIM_INFINITY }));
+	assert_ok(jump_label_flags_lead());
+	assert_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
 	start();
-	assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 21, 21 }));
-	fork_follower();
 
-	struct worker uncounted = fork_follower();
+	struct worker worker = fork_follower();
 
-	assert_has(ask("1\tset\tkey=on\n"), "each needs a descriptor");
-	await(in(uncounted, run) == 4);
+	assert_has(ask("1\tset\tk*=on, ke*=on, key*=on, *y=on, *ey=on, ?ey=on, k?y=on, ke?=on\n"),
+		   "cannot pass the rules on");
+	assert_false(status().healthy);
+	assert_true(set_succeeds("*=default, key=on"));
+	assert_int_equal(in(worker, run), 4);
 }
 
 RUN_TESTS(TEST(a_parent_needs_no_call_and_no_thread), TEST(a_parent_that_cannot_lead_says_why),
-	  TEST(a_child_that_never_follows_costs_nothing),
+	  TEST(neither_a_follower_nor_another_child_costs_a_descriptor),
 	  TEST(a_fork_in_the_middle_of_a_change_misses_nothing),
 	  TEST(set_returns_when_every_follower_has_applied),
 	  TEST(rules_of_any_size_reach_a_follower),
 	  TEST(a_stopped_or_failing_follower_is_named_and_catches_up),
 	  TEST(withdrawing_a_rule_repairs_a_follower_that_failed_on_it),
 	  TEST(a_followers_failure_is_passed_on),
-	  TEST(one_that_dies_is_named_only_by_a_set_that_waited_for_it),
-	  TEST(a_follower_cannot_change_the_others), TEST(a_stranger_is_no_follower),
+	  TEST(a_set_does_not_wait_for_one_that_dies_meanwhile),
+	  TEST(the_dead_and_the_execd_are_no_followers),
+	  TEST(a_follower_outlives_the_thread_that_called),
+	  TEST(a_worker_may_close_its_descriptors_before_or_after),
+	  TEST(a_sealed_key_fails_one_set_and_wedges_nothing),
+	  TEST(force_takes_a_rule_that_matches_nothing_here),
+	  TEST(a_follower_cannot_change_the_others),
 	  TEST(a_followers_child_follows_the_same_parent),
+	  TEST(a_fork_server_may_follow_late_or_never),
+	  TEST(a_fork_servers_own_call_undoes_no_kill_switch),
+	  TEST(a_master_may_start_its_socket_after_its_workers),
+	  TEST(a_follower_in_another_pid_namespace_has_our_pid),
 	  TEST(a_jailed_worker_follows_under_w_xor_x), TEST(a_time_limit_ends_after_the_parent_has),
 	  TEST(followers_come_back_after_the_parent_closes_its_descriptors),
-	  TEST(one_that_cannot_be_counted_makes_a_set_fail_and_still_follows))
+	  TEST(a_change_that_cannot_be_published_fails_the_set))

@@ -1,0 +1,664 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The socket's rules, kept in a file that every generation of a service reads.
+ *
+ * The file is a header of a fixed size, which points to a record:
+ *
+ *	jumplabel kept rules 1
+ *	SEQUENCE OFFSET SIZE CHECKSUM		20 digits each; the checksum is that of cksum(1)
+ *	...
+ *	stored BOOT_ID SEQUENCE MONOTONIC_NS REALTIME_NS		the record, with tabs
+ *	a list of rules, as transfer.c describes
+ *
+ * No set that succeeded is lost. A writer puts the new record where it overlaps nothing of the
+ * current one, and syncs. It then overwrites the header, with one write inside one sector, and
+ * syncs again. So wherever the writer dies, the header points to a whole record. Only after that is
+ * the set applied. Writers exclude each other with a lock on PATH.lock, which no child inherits.
+ *
+ * Every process sees every set. The file is changed in place, so the read-only descriptor that a
+ * follower inherits goes on working after a chroot, a setuid, or the exec of its leader. A reader
+ * takes no lock: if it meets a write, the checksum fails and it reads again. Nothing is mapped, so
+ * no truncation or disk error can raise SIGBUS. The FIFO PATH.fifo is the channel (see acks.c) on
+ * which all are woken, and acknowledge the sequence number. Each enters its ack before it reads the
+ * file, and a writer lists the acks after it has written, so one of the two sees the other.
+ *
+ * A follower that has closed these descriptors opens them again. If it can't, it is "relayed": it
+ * gets the kept rules from its leader's table, and the leader's ack waits for the follower's.
+ */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/resource.h>
+
+#include <jumplabel/flag.h>
+
+#include "services/services.h"
+#include "services/wire.h"
+
+#define KEPT_MAGIC "jumplabel kept rules "
+#define KEPT_HEADER KEPT_MAGIC "1\n%020" PRIu64 " %020" PRIu64 " %020" PRIu64 " %020" PRIu64 "\n"
+#define SEQUENCE_LIMIT (UINT64_C(1) << 39) /* so that an ack's offset can hold it */
+
+enum {
+	KEPT_HEADER_SIZE = sizeof(KEPT_MAGIC "1\n") - 1 + 4 * sizeof("12345678901234567890"),
+	KEPT_RECORD_MAX = 256 << 20,
+	KEPT_READ_ATTEMPTS = 5,
+	KEPT_LOCK_WAIT_MS = 1000,
+	RELAY_POLLING_NS = 10000000
+};
+
+struct kept_header {
+	uint64_t sequence, offset, size, checksum;
+};
+
+static struct {
+	bool is_wanted;
+	char folder[PATH_MAX]; /* cut off before the name */
+	char path[PATH_MAX];
+	const char *name;
+	uid_t owner;
+	char boot_id[40]; /* "" if it is not known */
+	struct jl_fd file, channel;
+	int channel_error;
+
+	uint64_t applied; /* the sequence number of the rules in force */
+	uint64_t tried;
+	uint64_t changed_at;
+	bool has_left_sealed_key;
+	pid_t joined_pid; /* of the process that has an ack on the channel; a child has none */
+} kept;
+
+/* For the set that is being stored. */
+static int kept_writer;
+static struct kept_header kept_writers_header;
+
+static int check_kept(struct jl_report *report);
+
+static struct jl_service keep_service = {
+	.check = check_kept,
+	.subject = kept.path,
+	.recovery = "its rules are being kept again",
+};
+
+static int fail_to_keep(struct jl_report *report, int err)
+{
+	const char *cause = jl_strerror(-err);
+
+	if (err == -EBADMSG)
+		cause = "the file is damaged, and is left alone; restore it or remove it";
+	else if (err == -EPROTONOSUPPORT)
+		cause = "the file has a later release's format, and is left alone";
+	else if (err == -EPERM || err == -ELOOP)
+		cause = "another user could have written it, its folder, or its .lock or .fifo "
+			"file, "
+			"or it is not a plain file; choose a folder that only this user can write";
+	else if (err == -EAGAIN)
+		cause = "another process is storing them, and may be stopped";
+	return jl_fail(report, -err, "%s: cannot keep rules there: %s", kept.path, cause);
+}
+
+/* Opening */
+
+/* Takes over the result of an open. Refuses what a stranger could have written. */
+static int trust_opened(int fd, mode_t type)
+{
+	struct stat status;
+	int err = (fd = jl_fd_lift(fd)) < 0 || fstat(fd, &status) ? -errno : 0;
+
+	if (!err && ((status.st_mode & S_IFMT) != type || status.st_mode & (S_IWGRP | S_IWOTH) ||
+		     (status.st_uid && status.st_uid != kept.owner)))
+		err = -EPERM;
+	if (err && fd >= 0)
+		close(fd);
+	return err ? err : fd;
+}
+
+static int open_kept_folder(void)
+{
+	return trust_opened(open(kept.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), S_IFDIR);
+}
+
+/* Opens the file whose name is the kept file's and @suffix. Returns a descriptor or -errno. */
+static int open_kept(const char *suffix, int flags, mode_t type)
+{
+	int folder = open_kept_folder();
+	char name[NAME_MAX + 8];
+
+	if (folder < 0)
+		return folder;
+	(void)snprintf(name, sizeof(name), "%s%s", kept.name, suffix);
+
+	int fd;
+
+	if (type == S_IFIFO && flags & O_CREAT && mkfifoat(folder, name, S_IRUSR | S_IWUSR) &&
+	    errno != EEXIST)
+		fd = -errno;
+	else
+		fd = trust_opened(openat(folder, name,
+					 (type == S_IFIFO ? O_RDWR : flags) | O_CLOEXEC |
+						 O_NOFOLLOW | O_NONBLOCK | O_NOCTTY,
+					 S_IRUSR | S_IWUSR),
+				  type);
+	close(folder);
+	return fd;
+}
+
+/* Makes sure that @fd is open, and that its file has not been removed. */
+static int reopen_kept(struct jl_fd *fd, const char *suffix, int flags, mode_t type)
+{
+	struct stat status;
+
+	if (jl_fd_is_ours(fd) && (fstat(fd->number, &status) || status.st_nlink))
+		return 0;
+	jl_fd_close(fd);
+
+	int number = open_kept(suffix, flags, type);
+
+	if (type == S_IFIFO)
+		kept.joined_pid = 0;
+	return number < 0 ? number : jl_fd_adopt(fd, number);
+}
+
+/* Returns a descriptor, which holds the writers' lock until it is closed, or -errno. */
+static int lock_kept(void)
+{
+	int fd = open_kept(".lock", O_RDWR | O_CREAT, S_IFREG), err = fd < 0 ? fd : -EAGAIN;
+
+	for (int ms = 0; err == -EAGAIN && ms < KEPT_LOCK_WAIT_MS; ms++) {
+		if (!fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }))
+			return fd;
+		err = -errno;
+		jl_sleep_ms(1);
+	}
+	if (fd >= 0)
+		close(fd);
+	return err;
+}
+
+/* Reading */
+
+static int read_kept_header(int fd, struct kept_header *header)
+{
+	char text[KEPT_HEADER_SIZE + 1] = "", again[sizeof(text)];
+	uint64_t *fields[] = { &header->sequence, &header->offset, &header->size,
+			       &header->checksum };
+	char *next = text + strlen(KEPT_MAGIC);
+
+	if (pread(fd, text, KEPT_HEADER_SIZE, 0) < 0)
+		return -errno;
+	if (!strncmp(text, KEPT_MAGIC, strlen(KEPT_MAGIC)) && strtoul(next, &next, 10) > 1)
+		return -EPROTONOSUPPORT;
+	for (size_t i = 0; i < JL_COUNT(fields); i++)
+		*fields[i] = strtoull(next, &next, 10);
+	(void)snprintf(again, sizeof(again), KEPT_HEADER, header->sequence, header->offset,
+		       header->size, header->checksum);
+	return strcmp(text, again) != 0 || header->sequence >= SEQUENCE_LIMIT ||
+			       header->offset > 4U * KEPT_RECORD_MAX ||
+			       header->size > KEPT_RECORD_MAX
+		       ? -EBADMSG
+		       : 0;
+}
+
+/* After a reboot the monotonic clock starts again, so the wall clock tells what time has passed. */
+static int scan_kept_record(char *text, uint64_t sequence, struct jl_rules **rules)
+{
+	uint64_t numbers[3], now = jl_clock_ns(CLOCK_MONOTONIC), their_now = now;
+	uint64_t wall_now = jl_clock_ns(CLOCK_REALTIME);
+	char *boot_id;
+
+	if (!jl_scan_line(&text, "stored", &boot_id, 1, numbers, JL_COUNT(numbers)) ||
+	    numbers[0] != sequence)
+		return -EBADMSG;
+	if (!*boot_id || strcmp(boot_id, kept.boot_id) != 0)
+		their_now = numbers[1] + (wall_now > numbers[2] ? wall_now - numbers[2] : 0);
+	return jl_rules_scan(&text, their_now, now, rules);
+}
+
+/* Verifies the record, unless it is no newer than a @known sequence number. The caller puts
+ * *@rules. */
+static int read_kept_once(int fd, uint64_t known, struct kept_header *header,
+			  struct jl_rules **rules)
+{
+	int err = read_kept_header(fd, header);
+
+	if (err || (known && header->sequence <= known))
+		return err;
+
+	char *text = calloc(1, header->size + 1);
+	ssize_t size = text ? pread(fd, text, header->size, (off_t)header->offset) : 0;
+
+	if (!text || size < 0)
+		err = text ? -errno : -ENOMEM;
+	else if ((size_t)size != header->size ||
+		 jl_checksum(text, header->size) != header->checksum)
+		err = -EBADMSG;
+	else
+		err = scan_kept_record(text, header->sequence, rules);
+	free(text);
+	return err;
+}
+
+static int read_kept(int fd, uint64_t known, struct kept_header *header, struct jl_rules **rules)
+{
+	for (int attempt = 1;; attempt++) {
+		*rules = NULL;
+
+		int err = read_kept_once(fd, known, header, rules);
+
+		if (err != -EBADMSG || attempt == KEPT_READ_ATTEMPTS)
+			return err;
+		jl_rules_put(*rules);
+		jl_sleep_ms(1);
+	}
+}
+
+/* Writing, under the writers' lock */
+
+static int write_and_sync(int fd, const char *bytes, size_t size, uint64_t offset)
+{
+	struct rlimit limit;
+
+	/* To go past this limit would raise SIGXFSZ. */
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && offset + size > limit.rlim_cur)
+		return -EFBIG;
+	for (size_t done = 0; done < size;) {
+		ssize_t written = pwrite(fd, bytes + done, size - done, (off_t)(offset + done));
+
+		if (written <= 0)
+			return written ? -errno : -ENOSPC;
+		done += (size_t)written;
+	}
+	return fdatasync(fd) ? -errno : 0;
+}
+
+/*
+ * Replaces the record that @header describes, and updates @header. The sequence number is no lower
+ * than the time in hundredths of a second, so it rises even if the file is removed and made again.
+ */
+static int write_kept(int fd, struct kept_header *header, const struct jl_rules *rules)
+{
+	uint64_t wall_now = jl_clock_ns(CLOCK_REALTIME), sequence = wall_now / 10000000;
+	char text[KEPT_HEADER_SIZE + 1];
+	struct jl_buffer record = { 0 };
+
+	if (sequence <= header->sequence || sequence >= SEQUENCE_LIMIT / 2)
+		sequence = header->sequence + 1;
+	if (!jl_buffer_open(&record))
+		return -ENOMEM;
+	fprintf(record.out, "stored\t%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\n", kept.boot_id,
+		sequence, jl_clock_ns(CLOCK_MONOTONIC), wall_now);
+	jl_rules_print(record.out, rules);
+
+	int err = jl_buffer_close(&record) ? 0 : -ENOMEM;
+	uint64_t offset = KEPT_HEADER_SIZE + record.size <= header->offset
+				  ? KEPT_HEADER_SIZE
+				  : header->offset + header->size;
+
+	if (!err)
+		err = write_and_sync(fd, record.bytes, record.size, offset);
+	if (!err) {
+		*header = (struct kept_header){ sequence, offset, record.size,
+						jl_checksum(record.bytes, record.size) };
+		(void)snprintf(text, sizeof(text), KEPT_HEADER, header->sequence, header->offset,
+			       header->size, header->checksum);
+		err = write_and_sync(fd, text, KEPT_HEADER_SIZE, 0);
+	}
+	if (!err)
+		(void)!ftruncate(fd, (off_t)(offset + record.size));
+	free(record.bytes);
+	return err;
+}
+
+static int write_rules_in_force(int fd, struct kept_header *header)
+{
+	struct jl_state state;
+	int err = jl_state_take(NULL, &state);
+
+	if (!err)
+		err = write_kept(fd, header, state.rules[JL_PRIORITY_KEPT]);
+	jl_state_put(&state);
+	return err;
+}
+
+/* Makes the file, with the rules in force, if it is missing. It appears whole or not at all. */
+static int create_kept(void)
+{
+	struct kept_header header = { .sequence = kept.applied, .offset = KEPT_HEADER_SIZE };
+	int folder = open_kept_folder(), err = 0;
+	char draft[NAME_MAX + 8];
+	struct stat status;
+
+	if (folder < 0)
+		return folder;
+	if (fstatat(folder, kept.name, &status, AT_SYMLINK_NOFOLLOW) && errno == ENOENT) {
+		int fd = open_kept(".new", O_WRONLY | O_CREAT | O_TRUNC, S_IFREG);
+
+		(void)snprintf(draft, sizeof(draft), "%s.new", kept.name);
+		err = fd < 0 ? fd : write_rules_in_force(fd, &header);
+		if (!err && (renameat(folder, draft, folder, kept.name) || fsync(folder)))
+			err = -errno;
+		if (fd >= 0)
+			close(fd);
+	}
+	close(folder);
+	return err;
+}
+
+static int open_or_create_kept(void)
+{
+	int err = reopen_kept(&kept.file, "", O_RDONLY, S_IFREG);
+	int lock = err == -ENOENT ? lock_kept() : -1;
+
+	if (lock < 0)
+		return err == -ENOENT ? lock : err;
+	err = create_kept();
+	close(lock);
+	return err ? err : reopen_kept(&kept.file, "", O_RDONLY, S_IFREG);
+}
+
+/* Applying */
+
+static void take_kept_rules(struct jl_transfer *transfer, struct jl_rules *rules, uint64_t sequence)
+{
+	jl_rules_put(transfer->rules[JL_PRIORITY_KEPT]);
+	transfer->rules[JL_PRIORITY_KEPT] = rules;
+	transfer->kept_sequence = sequence;
+}
+
+/* The history names whoever set the newest rule. */
+static struct jl_origin origin_of_kept(const struct jl_rules *rules)
+{
+	const struct jl_rule *newest = rules->count ? rules->rule[rules->count - 1] : NULL;
+
+	return (struct jl_origin){
+		.source = JUMP_LABEL_SOURCE_SOCKET,
+		.peer_pid = newest ? newest->spec.peer_pid : 0,
+		.peer_uid = newest ? newest->spec.peer_uid : 0,
+	};
+}
+
+/* A keeper makes what is missing, and verifies the whole file. A follower leaves both to it. */
+int jl_kept_read(struct jl_report *report, struct jl_service *service, struct jl_transfer *transfer)
+{
+	bool is_keeper = service == &keep_service;
+	struct jl_rules *rules = NULL;
+	struct kept_header header;
+
+	if (!kept.is_wanted)
+		return 0;
+	if (transfer->kept_sequence <= kept.applied)
+		take_kept_rules(transfer, NULL, kept.applied);
+	kept.channel_error = reopen_kept(&kept.channel, ".fifo", is_keeper ? O_CREAT : 0, S_IFIFO);
+	jl_loop_wake_on(service, kept.channel.number);
+	if (kept.joined_pid != getpid())
+		(void)jl_kept_acknowledge(true);
+
+	int err =
+		is_keeper ? open_or_create_kept() : reopen_kept(&kept.file, "", O_RDONLY, S_IFREG);
+
+	if (!err)
+		err = read_kept(kept.file.number, is_keeper ? 0 : transfer->kept_sequence, &header,
+				&rules);
+	if (!err && header.sequence > transfer->kept_sequence) {
+		take_kept_rules(transfer, jl_rules_get(rules), header.sequence);
+		transfer->origin = origin_of_kept(rules);
+	}
+	jl_rules_put(rules);
+	if (transfer->kept_sequence > kept.tried)
+		kept.tried = transfer->kept_sequence;
+	return err && is_keeper ? fail_to_keep(report, err) : 0;
+}
+
+void jl_kept_note_applied(uint64_t sequence, bool has_left_sealed_key)
+{
+	if (sequence <= kept.applied)
+		return;
+	kept.applied = kept.tried = sequence;
+	kept.changed_at = jl_clock_ns(CLOCK_MONOTONIC);
+	kept.has_left_sealed_key = has_left_sealed_key;
+}
+
+bool jl_kept_acknowledge(bool is_right)
+{
+	bool is_applied = is_right && kept.applied == kept.tried && !kept.has_left_sealed_key;
+
+	if (!kept.is_wanted || kept.channel.number < 0)
+		return false;
+	kept.joined_pid = getpid();
+	return !jl_ack_write(kept.channel.number, (unsigned)kept.joined_pid, kept.tried,
+			     is_applied);
+}
+
+/* Acknowledges for this process and its relayed followers. Returns false if one has yet to answer.
+ */
+static bool acknowledge_with_relayed(struct jl_report *report, bool is_right)
+{
+	struct jl_array members = { 0 };
+	bool all_have_tried = !jl_leader_list(jl_leader_update(report).generation, &members);
+	const struct jl_member *member = members.items;
+
+	for (size_t i = 0; i < members.count; i++) {
+		all_have_tried &= member[i].has_tried || !member[i].is_relayed;
+		is_right &= member[i].has_applied || !member[i].is_relayed;
+	}
+	jl_array_free(&members);
+	if (all_have_tried)
+		(void)jl_kept_acknowledge(is_right && !jl_leader_failure());
+	return all_have_tried;
+}
+
+static int check_kept(struct jl_report *report)
+{
+	struct jl_transfer transfer = { 0 };
+	uint64_t next = jl_loop_next_tick(), now;
+	int err = jl_kept_read(report, &keep_service, &transfer);
+
+	if (!err)
+		err = jl_transfer_apply(report, &transfer, keep_service.error);
+	if (err >= 0 && transfer.rules[JL_PRIORITY_KEPT])
+		jl_source_note_unusable(report, kept.path, transfer.rules[JL_PRIORITY_KEPT]);
+	if (err >= 0)
+		jl_kept_note_applied(transfer.kept_sequence, err == JL_SEALED_KEY_LEFT);
+	jl_transfer_free(&transfer);
+	now = jl_clock_ns(CLOCK_MONOTONIC);
+	if (!acknowledge_with_relayed(report, err >= 0) && now < kept.changed_at + JL_ANSWER_NS)
+		next = now + RELAY_POLLING_NS;
+	(void)jl_loop_schedule(&keep_service, next);
+	if (err < 0)
+		return err;
+	return kept.channel_error ? fail_to_keep(report, kept.channel_error) : 0;
+}
+
+/* A set */
+
+static int store_kept(struct jl_report *report, const struct jl_rules *rules, void *arg)
+{
+	int err = write_kept(kept_writer, &kept_writers_header, rules);
+
+	(void)arg;
+	return err ? fail_to_keep(report, err) : 0;
+}
+
+/* Opens the file that the path leads to now, and applies what other generations have put in it. */
+static int open_kept_writer(struct jl_report *report)
+{
+	struct jl_rules *rules = NULL;
+	struct stat status;
+	int err = create_kept();
+
+	kept_writer = err ? err : open_kept("", O_RDWR, S_IFREG);
+	err = kept_writer < 0 ? kept_writer
+			      : read_kept(kept_writer, 0, &kept_writers_header, &rules);
+	jl_rules_put(rules);
+	if (err)
+		return fail_to_keep(report, err);
+	if (!fstat(kept_writer, &status) && status.st_ino != kept.file.inode)
+		jl_fd_close(&kept.file);
+	err = jl_loop_check(&keep_service, report);
+	if (kept.applied < kept_writers_header.sequence)
+		return jl_fail(report, err ? -err : EIO, "%s", keep_service.message);
+	kept_writers_header.sequence = kept.applied;
+	return 0;
+}
+
+/* If the set fails when it has been stored, the rules in force are stored again. */
+static int add_and_store(struct jl_report *report, const struct jl_origin *origin,
+			 struct jl_rules *rules, struct jl_set_options options)
+{
+	struct kept_header *header = &kept_writers_header;
+	char byte = 0;
+
+	options.store = store_kept;
+
+	int err = jl_source_add(report, origin, rules, &options), store_err = 0;
+
+	if (err)
+		store_err = read_kept_header(kept_writer, header);
+	if (err && !store_err && header->sequence > kept.applied)
+		store_err = write_rules_in_force(kept_writer, header);
+	if (!store_err)
+		jl_kept_note_applied(header->sequence, false);
+	(void)jl_leader_update(report);
+
+	/* The byte stays in the FIFO, since an event is dropped if the FIFO is empty again. */
+	for (char drained[64];
+	     read(kept.channel.number, drained, sizeof(drained)) == sizeof(drained);)
+		;
+	(void)!write(kept.channel.number, &byte, 1);
+	return err;
+}
+
+int jl_kept_add(struct jl_report *report, const struct jl_origin *origin, struct jl_rules *rules,
+		const struct jl_set_options *options)
+{
+	jl_loop_lock(report);
+	if (!keep_service.is_running) {
+		jl_loop_unlock(report);
+		return jl_source_add(report, origin, rules, options);
+	}
+
+	int lock = lock_kept(),
+	    err = lock < 0 ? fail_to_keep(report, lock) : open_kept_writer(report);
+
+	if (!err)
+		err = add_and_store(report, origin, rules, *options);
+	if (lock >= 0 && kept_writer >= 0)
+		close(kept_writer);
+	if (lock >= 0)
+		close(lock);
+	jl_loop_unlock(report);
+	return err;
+}
+
+/* The members */
+
+struct jl_rules_version jl_kept_version(void)
+{
+	return (struct jl_rules_version){ kept.applied, kept.changed_at };
+}
+
+bool jl_kept_is_running(void)
+{
+	return keep_service.is_running;
+}
+
+bool jl_kept_awaits(uint64_t sequence)
+{
+	return keep_service.is_running && jl_fd_is_ours(&kept.channel) &&
+	       jl_ack_is_awaited(kept.channel.number, sequence);
+}
+
+int jl_kept_list(uint64_t sequence, struct jl_array *members)
+{
+	if (!keep_service.is_running)
+		return 0;
+	if (!jl_fd_is_ours(&kept.channel))
+		return kept.channel_error ? kept.channel_error : -EBADF;
+	return jl_ack_list(kept.channel.number, sequence, members);
+}
+
+/* Starting */
+
+static int run_keeper(struct jl_report *report)
+{
+	int err = jl_loop_schedule(&keep_service, jl_loop_next_tick());
+
+	if (err)
+		return jl_fail(report, -err,
+			       "%s: cannot keep rules there: no timer or helper thread: %s; allow "
+			       "them, or use jump_label_loop_fd",
+			       kept.path, jl_strerror(-err));
+	kept.is_wanted = true;
+	jl_source_keep_socket_rules();
+	return jl_loop_check(&keep_service, report);
+}
+
+void jl_kept_resume(struct jl_report *report)
+{
+	if (kept.is_wanted && kept.joined_pid != getpid())
+		(void)run_keeper(report);
+}
+
+static void read_boot_id(void)
+{
+	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	if (read(fd, kept.boot_id, sizeof(kept.boot_id) - 1) > 0)
+		kept.boot_id[strspn(kept.boot_id, "0123456789abcdef-")] = '\0';
+	close(fd);
+}
+
+static bool has_unkept_socket_rules(void)
+{
+	struct jl_state state;
+	bool found = false;
+
+	if (!jl_state_take(NULL, &state))
+		for (size_t i = 0; i < state.rules[JL_PRIORITY_CALL]->count; i++)
+			found |= jl_rule_decides(state.rules[JL_PRIORITY_CALL]->rule[i]) &&
+				 state.rules[JL_PRIORITY_CALL]->rule[i]->spec.source ==
+					 JUMP_LABEL_SOURCE_SOCKET;
+	jl_state_put(&state);
+	return found;
+}
+
+static int start_keeping(struct jl_report *report, const void *path)
+{
+	struct jl_rules *rules = NULL;
+	struct kept_header header;
+
+	if (keep_service.is_running || has_unkept_socket_rules())
+		return jl_fail(
+			report, EBUSY,
+			"call jump_label_flags_keep once, and before jump_label_control_start");
+	if (kept.is_wanted) {
+		jl_fd_close(&kept.file);
+		jl_fd_close(&kept.channel);
+	}
+	memset(&kept, 0, sizeof(kept));
+	kept.file.number = kept.channel.number = -1;
+	kept.owner = geteuid();
+	read_boot_id();
+
+	int err = jl_path_absolute(path, kept.path);
+
+	if (!err) {
+		kept.name = strrchr(kept.path, '/') + 1;
+		memcpy(kept.folder, kept.path, (size_t)(kept.name - kept.path));
+		err = *kept.name ? open_or_create_kept() : -EISDIR;
+	}
+	if (!err)
+		err = read_kept(kept.file.number, 0, &header, &rules);
+	jl_rules_put(rules);
+	err = err ? fail_to_keep(report, err) : run_keeper(report);
+	if (!kept.is_wanted)
+		jl_fd_close(&kept.file);
+	return err;
+}
+
+int jump_label_flags_keep(const char *path)
+{
+	return path ? jl_loop_call(start_keeping, path)
+		    : jl_refuse(EINVAL, "the path of the kept rules is NULL");
+}
