@@ -1,0 +1,443 @@
+/* SPDX-License-Identifier: MIT */
+/* Kept rules. Each generation is a child of the test, which itself has no rules. */
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "worker.h"
+
+static DEFINE_STATIC_KEY_FALSE(key);
+JUMP_LABEL_FLAG(key, "key", "");
+DEFINE_SITES(run, key, 4)
+
+#define KEPT "state/kept"
+
+/* The library calls the functions below. The write or sync with this number goes wrong. */
+static atomic_int steps_to_fault;
+static enum fault {
+	KILL_BEFORE,
+	KILL_HALF_WAY,
+	FAIL
+} fault;
+
+static bool fails_now(void)
+{
+	if (--steps_to_fault)
+		return false;
+	if (fault != FAIL)
+		kill(getpid(), SIGKILL);
+	errno = EIO;
+	return true;
+}
+
+/* A header is written whole or not at all, since it lies in one sector. */
+ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
+{
+	if (steps_to_fault == 1 && fault != KILL_BEFORE && offset)
+		(void)syscall(SYS_pwrite64, fd, bytes, size / 2, offset);
+	return fails_now() ? -1 : syscall(SYS_pwrite64, fd, bytes, size, offset);
+}
+
+int fdatasync(int fd)
+{
+	(void)fd;
+	return fails_now() ? -1 : 0;
+}
+
+int fsync(int fd)
+{
+	return fdatasync(fd);
+}
+
+static int keep(void)
+{
+	return jump_label_flags_keep(KEPT);
+}
+
+static int serve(void)
+{
+	int err = keep();
+
+	return err ? err : jump_label_control_start(address.sun_path);
+}
+
+static void prepare(void)
+{
+	needs_real_kernel();
+	enter_scratch();
+	assert_ok(mkdir("state", 0755));
+}
+
+static struct worker start_generation(void)
+{
+	struct worker master = fork_worker();
+
+	assert_ok(in(master, serve));
+	return master;
+}
+
+static int run_after_restart(void)
+{
+	struct worker master = fork_worker();
+
+	assert_ok(in(master, keep));
+
+	int result = in(master, run);
+
+	end(master);
+	return result;
+}
+
+static int switch_off(void)
+{
+	return jump_label_flags_apply("key=off");
+}
+
+static int switch_on(void)
+{
+	return jump_label_flags_apply("key=on");
+}
+
+static void only_the_sockets_rules_are_kept_and_they_outrank_calls(void)
+{
+	struct stat file;
+
+	umask(0);
+	prepare();
+
+	struct worker master = start_generation();
+
+	assert_ok(stat(KEPT, &file));
+	assert_int_equal(file.st_mode, S_IFREG | 0600);
+	assert_ok(in(master, switch_on));
+	assert_int_equal(run_after_restart(), 0);
+	assert_true(set_succeeds("key=on"));
+	end(master);
+
+	master = start_generation();
+	assert_ok(in(master, switch_off));
+	assert_int_equal(in(master, run), 4);
+	assert_has(ask("1\trules\t\n"), "key=on\tsocket");
+	assert_true(set_succeeds("key=default"));
+	assert_int_equal(in(master, run) + run_after_restart(), 0);
+	assert_int_equal(in(master, keep), -EBUSY);
+}
+
+static void the_newest_generation_serves_and_a_set_reaches_all(void)
+{
+	char column[32];
+
+	prepare();
+
+	struct worker old = start_generation(), new = start_generation();
+
+	snprintf(column, sizeof(column), "applied\t%d\nend", (int)old.pid);
+	assert_has(ask("1\tset\tkey=on\n"), column);
+	assert_int_equal(in(old, run) + in(new, run), 8);
+	halt(old);
+	assert_has(ask("1\tset\tkey=off\n"), named(old, "no answer"));
+	kill(old.pid, SIGCONT);
+
+	assert_ok(in(new, jump_label_control_stop));
+	end(new);
+	for (int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+	     connect(fd, (const struct sockaddr *)&address, sizeof(address));)
+		usleep(1000);
+	assert_has(ask("1\trules\t\n"), "key=off\tsocket");
+}
+
+static int serve_other_rules(void)
+{
+	return jump_label_flags_keep("state/other") ? 0
+						    : jump_label_control_start(address.sun_path);
+}
+
+static void another_service_cannot_take_the_socket(void)
+{
+	prepare();
+	start_generation();
+	assert_int_equal(in(fork_worker(), serve_other_rules), -EADDRINUSE);
+}
+
+/* The test talks to a master's worker directly, so that the worker can outlive the master. */
+static int link_to_worker[2];
+
+static int fork_linked_worker(void)
+{
+	pid_t pid = fork_safely();
+
+	if (!pid) {
+		close(link_to_worker[1]);
+		work(link_to_worker[0]);
+	}
+	return pid;
+}
+
+static struct worker start_with_worker(struct worker *master)
+{
+	assert_ok(socketpair(AF_UNIX, SOCK_STREAM, 0, link_to_worker));
+	*master = start_generation();
+	return (struct worker){ in(*master, fork_linked_worker), link_to_worker[1] };
+}
+
+static void a_jailed_worker_outlives_its_master_and_gets_later_sets(void)
+{
+	struct worker master;
+
+	needs_root();
+	prepare();
+
+	struct worker worker = start_with_worker(&master);
+
+	assert_ok(in(worker, enter_jail) || in(worker, jump_label_flags_follow));
+	end(master);
+	start_generation();
+	assert_true(set_succeeds("key=on"));
+	assert_int_equal(in(worker, run), 4);
+	kill(worker.pid, SIGKILL);
+}
+
+static void a_worker_that_cannot_reach_the_file_is_waited_for_through_its_master(void)
+{
+	struct worker master;
+
+	needs_root();
+	prepare();
+
+	struct worker worker = start_with_worker(&master);
+
+	assert_ok(in(worker, enter_jail) || in(worker, close_inherited));
+	assert_ok(in(worker, jump_label_flags_follow));
+	start_generation();
+	for (int round = 1; round < 4; round++) {
+		assert_true(set_succeeds(round % 2 ? "key=on" : "key=off"));
+		assert_int_equal(in(worker, run), round % 2 * 4);
+	}
+	kill(worker.pid, SIGKILL);
+}
+
+static int steps;
+
+static int arm_fault(void)
+{
+	steps_to_fault = steps;
+	return 0;
+}
+
+/* The rules get longer and shorter, so that a record is written both before and after the last. */
+static void a_fault_at_any_step_loses_no_set(void)
+{
+	static const char *const sets[] = { "*=default, k*=on, ke*=on, ?ey=on", "*=default" };
+	bool is_on = false;
+
+	prepare();
+	for (int round = 0; round < 3 * 4 * 3; round++) {
+		fault = (enum fault)(round / 12);
+		steps = round / 3 % 4 + 1;
+
+		struct worker master = start_generation();
+
+		assert_true(set_succeeds(sets[is_on]));
+		is_on = !is_on;
+		assert_ok(in(master, arm_fault));
+		assert_false(set_succeeds(sets[is_on]));
+		if (fault == FAIL)
+			assert_int_equal(in(master, run), is_on * 4);
+		end(master);
+
+		/* A set that was killed after its last write is stored, though nobody was told. */
+		is_on ^= fault != FAIL && steps == 4;
+		assert_int_equal(run_after_restart(), is_on * 4);
+	}
+}
+
+static void a_kill_while_the_file_is_made_leaves_no_damage(void)
+{
+	prepare();
+	for (steps = 1; steps <= 5; steps++) {
+		pid_t child = fork();
+
+		if (!child)
+			_exit(arm_fault() || keep());
+		assert_true(WIFSIGNALED(wait_for(child)));
+		assert_int_equal(run_after_restart(), 0);
+		assert_ok(unlink(KEPT));
+	}
+}
+
+static void a_set_that_is_refused_after_it_was_stored_is_not_kept(void)
+{
+	needs_guards();
+	prepare();
+	assert_ok(serve() || jump_label_test_fail(JUMP_LABEL_CALL_SYNC, 1, EIO));
+	assert_false(set_succeeds("key=on"));
+	assert_true(set_succeeds("?ey=default"));
+	assert_null(strstr(ask("1\trules\t\n"), "key=on"));
+}
+
+static void a_full_or_read_only_disk_fails_the_set_with_its_cause(void)
+{
+	static char request[16384] = "1\tforce\tkey=on";
+
+	needs_root();
+	prepare();
+	if (unshare(CLONE_NEWNS) || mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+	    mount("none", "state", "tmpfs", 0, "size=4k,mode=700"))
+		skip_because("mounting needs CAP_SYS_ADMIN");
+	assert_ok(serve());
+	for (int i = 0; i < 500; i++)
+		sprintf(request + strlen(request), ",plugin.%d=on%s", i, i == 499 ? "\n" : "");
+	assert_has(ask(request), "No space left");
+	assert_ok(mount(NULL, "state", NULL, MS_REMOUNT | MS_RDONLY, NULL));
+	assert_has(ask("1\tset\tkey=on\n"), "Read-only");
+	assert_int_equal(run(), 0);
+	assert_ok(mount(NULL, "state", NULL, MS_REMOUNT, NULL));
+	assert_true(set_succeeds("key=on"));
+}
+
+static void a_limit_on_file_size_fails_the_set_and_raises_no_signal(void)
+{
+	prepare();
+	assert_ok(serve() || setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 200, RLIM_INFINITY }));
+	assert_has(ask("1\tset\tkey=on\n"), "File too large");
+	assert_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
+	assert_int_equal(run(), 0);
+}
+
+static size_t read_kept(char *bytes, size_t room)
+{
+	int fd = open(KEPT, O_RDONLY);
+	ssize_t size = read(fd, bytes, room - 1);
+
+	assert_true(size >= 0 && !close(fd));
+	bytes[size] = '\0';
+	return (size_t)size;
+}
+
+static void expect_refusal_of(const char *bytes)
+{
+	char after[512];
+
+	write_file(KEPT, bytes);
+	assert_true(keep() < 0);
+	assert_logged_once("/" KEPT ": cannot keep rules there: the file ");
+	(void)read_kept(after, sizeof(after));
+	assert_string_equal(after, bytes);
+}
+
+static void a_damaged_file_is_named_and_left_alone(void)
+{
+	char good[512], bad[512];
+
+	prepare();
+
+	struct worker master = start_generation();
+
+	/* The second record goes to the front, so every byte of the file is then in use. */
+	assert_true(set_succeeds("k*=on, ke*=on") && set_succeeds("*=default, key=on"));
+	assert_true(set_succeeds("key=on"));
+	end(master);
+
+	size_t size = read_kept(good, sizeof(good));
+
+	assert_ptr_equal(strstr(good, "stored"), strchr(strchr(good, '\n') + 1, '\n') + 1);
+	for (size_t at = 0; at < size; at += 3) {
+		memcpy(bad, good, size + 1);
+		bad[at] ^= bad[at] == 1 ? 2 : 1;
+		expect_refusal_of(bad);
+		bad[at] = '\0';
+		expect_refusal_of(bad);
+	}
+	write_file(KEPT, good);
+	assert_ok(keep());
+	assert_int_equal(run(), 4);
+}
+
+static void a_file_that_is_truncated_or_removed_under_the_service(void)
+{
+	prepare();
+	assert_ok(serve());
+
+	struct worker worker = fork_follower();
+
+	assert_true(set_succeeds("key=on"));
+	assert_ok(truncate(KEPT, 0));
+	assert_has(ask("1\tset\tkey=off\n"), "damaged");
+	await(status().error == -EBADMSG);
+	assert_int_equal(run() + in(worker, run), 8);
+	assert_ok(unlink(KEPT) || unlink(KEPT ".fifo"));
+	await(status().healthy);
+	assert_ok(access(KEPT, F_OK));
+	assert_has(ask("1\trules\t\n"), "key=on");
+	assert_true(set_succeeds("key=off"));
+	assert_int_equal(in(worker, run), 0);
+}
+
+static void what_a_stranger_could_have_written_is_refused(void)
+{
+	static const mode_t open_modes[] = { 0775, 0757, 01777 };
+
+	prepare();
+	for (size_t i = 0; i < COUNT(open_modes); i++) {
+		assert_ok(chmod("state", open_modes[i]));
+		assert_fails(keep(), EPERM, "another user could have written");
+	}
+	assert_ok(chmod("state", 0755));
+	assert_int_equal(run_after_restart(), 0);
+	assert_ok(chmod(KEPT, 0620));
+	assert_fails(keep(), EPERM, "another user could have written");
+	assert_ok(chmod(KEPT, 0600) || rename(KEPT, "real") || symlink("../real", KEPT));
+	assert_fails(keep(), ELOOP, "not a plain file");
+	assert_ok(rename("real", KEPT));
+	assert_fails(jump_label_flags_keep("nowhere/kept"), ENOENT, "nowhere/kept");
+	assert_fails(jump_label_flags_keep(NULL), EINVAL, "NULL");
+	if (geteuid())
+		return;
+	assert_ok(chown(KEPT, 65534, 0));
+	assert_fails(keep(), EPERM, "another user could have written");
+	assert_ok(chown(KEPT, 0, 0) || chown("state", 65534, 0));
+	assert_fails(keep(), EPERM, "another user could have written");
+}
+
+static void a_rule_that_this_binary_cannot_use_is_logged_and_kept(void)
+{
+	prepare();
+
+	struct worker master = start_generation();
+
+	assert_has(ask("1\tforce\tnewer.flag=fast, key=on for 1h\n"), "row\tapplied");
+	end(master);
+	assert_ok(serve());
+	assert_logged_once("newer.flag");
+	assert_int_equal(run(), 4);
+	assert_true(set_succeeds("?ey=on"));
+	assert_has(ask("1\trules\t\n"), "newer.flag=fast");
+	assert_true(strstr(ask("1\trules\t\n"), "\t35") || strstr(ask("1\trules\t\n"), "\t3600"));
+}
+
+static void a_rule_that_was_set_before_the_call_would_not_be_kept(void)
+{
+	prepare();
+	assert_ok(jump_label_control_start(address.sun_path));
+	assert_true(set_succeeds("key=on"));
+	clear_log();
+	assert_fails(keep(), EBUSY, "before jump_label_control_start");
+}
+
+RUN_TESTS(TEST(only_the_sockets_rules_are_kept_and_they_outrank_calls),
+	  TEST(the_newest_generation_serves_and_a_set_reaches_all),
+	  TEST(another_service_cannot_take_the_socket),
+	  TEST(a_jailed_worker_outlives_its_master_and_gets_later_sets),
+	  TEST(a_worker_that_cannot_reach_the_file_is_waited_for_through_its_master),
+	  TEST(a_fault_at_any_step_loses_no_set),
+	  TEST(a_kill_while_the_file_is_made_leaves_no_damage),
+	  TEST(a_set_that_is_refused_after_it_was_stored_is_not_kept),
+	  TEST(a_full_or_read_only_disk_fails_the_set_with_its_cause),
+	  TEST(a_limit_on_file_size_fails_the_set_and_raises_no_signal),
+	  TEST(a_damaged_file_is_named_and_left_alone),
+	  TEST(a_file_that_is_truncated_or_removed_under_the_service),
+	  TEST(what_a_stranger_could_have_written_is_refused),
+	  TEST(a_rule_that_this_binary_cannot_use_is_logged_and_kept),
+	  TEST(a_rule_that_was_set_before_the_call_would_not_be_kept))
