@@ -69,7 +69,7 @@ static bool put_in_memfd(const struct remap_chunk *chunk, uintptr_t bytes, size_
 	return syscall(SYS_pwrite64, (long)chunk->memfd, bytes, size, offset) == (long)size;
 }
 
-/* perf finds a mapping's file by the build ID in its first page, and then goes by the offsets. */
+/* A profiler can find a mapping's file by the build ID in its first page, and go by offsets. */
 static bool put_elf_header(const struct remap_chunk *chunk)
 {
 	for (size_t i = 0; i < chunk->image->header_count; i++) {
