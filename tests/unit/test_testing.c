@@ -130,7 +130,7 @@ static void restore_puts_back_the_mode_and_the_writer(void)
 
 	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_MPROTECT));
 	assert_ok(jump_label_test_save());
-	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_AUTO));
+	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_OPEN));
 	assert_ok(jump_label_set_mode(other));
 
 	assert_ok(jump_label_test_save());
@@ -138,7 +138,7 @@ static void restore_puts_back_the_mode_and_the_writer(void)
 	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_MPROTECT));
 	assert_ok(jump_label_test_restore());
 	assert_int_equal(jump_label_get_mode(), other);
-	assert_int_equal(jump_label_get_writer(), writers[writer_count() - 1]);
+	assert_int_equal(jump_label_get_writer(), JUMP_LABEL_WRITER_OPEN);
 
 	assert_ok(jump_label_test_restore());
 	assert_int_equal(jump_label_get_mode(), JUMP_LABEL_MODE_TRAPLESS);
