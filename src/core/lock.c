@@ -39,7 +39,9 @@ static int call_futex(atomic_uint *word, int operation, unsigned value, uint64_t
 
 void jl_nap(void)
 {
-	(void)call_futex(&(atomic_uint){ 0 }, JL_FUTEX_WAIT, 0, JL_NAP_NS);
+	atomic_uint never_woken = 0;
+
+	(void)call_futex(&never_woken, JL_FUTEX_WAIT, 0, JL_NAP_NS);
 }
 
 /* A filter may forbid gettid. Linux makes a thread's clock of its ID, inverted, and three bits. */
