@@ -207,7 +207,7 @@ static void quiet_mode_needs_no_sync(void)
 {
 	needs_guards();
 	needs_real_kernel();
-	assert_ok(jump_label_set_mode(JUMP_LABEL_MODE_QUIET));
+	assert_ok(set_quiet_mode());
 	(void)cost();
 	assert_ok(static_int_set(&level, 9));
 	assert_level(9);
