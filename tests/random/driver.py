@@ -60,6 +60,10 @@ def wait_for(complaint):
         pause = min(pause * 2, 0.05)
 
 
+def peer_pid(connection):
+    return struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+
+
 class Connection:
     """One process of programs/main.c."""
 
@@ -67,9 +71,8 @@ class Connection:
         self.driver, self.name = driver, name
         with driver.listener.accept()[0] as accepted:
             accepted.settimeout(PATIENCE)
-            credentials = accepted.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+            self.pid = peer_pid(accepted)
             self.stream = accepted.makefile("rw")
-        self.pid = struct.unpack("3i", credentials)[0]
         self.pidfd = os.pidfd_open(self.pid)
 
     def send(self, *words):
@@ -97,6 +100,16 @@ class Connection:
 
     def numbers(self, question):
         return {name: int(value) for name, value in (w.split("=") for w in self.ask(question))}
+
+    def exec(self, variable):
+        """Returns the connection of the new program."""
+        self.driver.note(f"{self.name}: exec with JUMP_LABEL_FLAGS={variable}")
+        self.send("exec", variable)
+        successor = self.driver.accept()
+        self.stream.close()
+        os.close(self.pidfd)
+        self.driver.connections.remove(self)
+        return successor
 
     def end(self, kill=False):
         """Returns when the process has ended."""
@@ -163,6 +176,12 @@ class Driver:
 
     def request(self, *words):
         return self.tool("-s", "control", "-t", PATIENCE, *words)
+
+    def serving_pid(self):
+        with socket.socket(socket.AF_UNIX) as client, contextlib.suppress(OSError):
+            client.connect(str(self.folder / "control"))
+            return peer_pid(client)
+        return None
 
     def log(self):
         return (self.folder / "log").read_text(errors="replace")

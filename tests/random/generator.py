@@ -11,7 +11,13 @@ GLOBS += ["*.level", "NET.TCP.*", "*cache", "plug.[pq]*", "nothing", "no*ne"]
 STRAY_WORDS = ["zstd", "7", "300", "+1", "on", "auto", "3"]
 
 # No process can take these, whichever plugins it has.
-BAD_LINES = ["cache = maybe", "log.level = 300", "net.codec = brotli", "simd.lanes = 3", "cache"]
+BAD_RULES = [
+    Rule("cache = maybe", "maybe", "cache"),
+    Rule("log.level = 300", "300", "log.level"),
+    Rule("net.codec = brotli", "brotli", "net.codec"),
+    Rule("simd.lanes = 3", "3", "simd.lanes"),
+    Rule("cache", "", "cache"),
+]
 FILES = ["request.c", "http/request.c", "*.c", "store.?", "none.c", "src/*", "http/*", "src/*.c"]
 FILES += ["src/*/r*.c", "trace.h", "src/trace.h"]
 TERM_VALUES = {
@@ -41,7 +47,7 @@ class Generator:
 
     def with_bad_line(self, rules):
         position = self.random.randint(0, len(rules))
-        return [*rules[:position], Rule(self.random.choice(BAD_LINES), ""), *rules[position:]]
+        return [*rules[:position], self.random.choice(BAD_RULES), *rules[position:]]
 
     def rule(self, now):
         text, meaning = self.for_statements() if self.chance(0.3) else self.for_flags()

@@ -9,10 +9,16 @@ KEY_OF = {flag.name: flag.key for flag in FLAGS}
 class Member:
     """A real process, its model, and its place in the service."""
 
-    def __init__(self, real, model):
-        self.real, self.model = real, model
-        self.follows = self.can_follow = self.has_own_rules = False
+    def __init__(self, real, model, parent=None):
+        self.real, self.model, self.parent = real, model, parent
+        self.master = parent.master if parent else self  # the ancestor that started as a program
+        self.follows = self.has_own_rules = False
         self.may_lag = False  # it has rules whose time was up before it had a timer
+
+    @property
+    def flag_file(self):
+        """The file that a master watches."""
+        return f"{self.real.name}.flags"
 
     def call(self, *words, gives=0):
         result = self.real.call(*words)

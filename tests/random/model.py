@@ -18,8 +18,9 @@ OFF = ("off", "false", "no", "0", "disabled")
 DEFAULT = "default"
 NEVER = math.inf
 
-# The sources of rules, from the lowest rank to the highest.
-VARIABLE, FILE, CALL = SOURCES = range(3)
+# The sources of rules, from the lowest rank to the highest. The socket's rules are KEPT in a
+# program that keeps them, and otherwise count as those of a CALL.
+VARIABLE, FILE, CALL, KEPT = SOURCES = range(4)
 
 # These have the order of the library's enums.
 MODES = ("trapless", "batch", "single", "quiet")
@@ -123,6 +124,16 @@ def may_cover(later, earlier):
     return later.glob == earlier.glob or fnmatchcase(earlier.glob, later.glob)
 
 
+def added(earlier_rules, rules):
+    for rule in rules:
+        earlier_rules = (*(other for other in earlier_rules if not replaces(rule, other)), rule)
+    return earlier_rules
+
+
+def unexpired(rules, now):
+    return tuple(rule for rule in rules if rule.ends > now)
+
+
 def answers(key, value):
     """What PROBE_KEY or PROBE_NUMBER prints."""
     if not key.is_number:
@@ -198,7 +209,7 @@ class Process:
 
     # Which rules are accepted
 
-    def is_bad(self, rule):
+    def is_bad(self, rule, is_forced=False):
         """Whether the rule gives a flag a value that it can't take."""
         named = [flag for flag in self.flags() if names(rule, flag)]
         unfit = [flag for flag in named if value_for(rule, flag) is None]
@@ -208,7 +219,7 @@ class Process:
             return False
         if rule.is_for_numbers and any(flag.key.is_number for flag in unfit):
             return True
-        return unfit == named
+        return unfit == named and not is_forced  # it then matches nothing, which --force allows
 
     def matches(self, rule):
         return any(value_for(rule, flag) is not None for flag in self.flags()) or any(
@@ -219,14 +230,20 @@ class Process:
         sealed = (flag for flag in self.flags() if flag.key in self.sealed)
         return not rule.has_wildcard and any(names(rule, flag) for flag in sealed)
 
+    def would_flip_sealed_key(self, rule):
+        flags = (flag for flag in self.flags() if flag.key in self.sealed)
+        flips = (value_for(rule, flag) == 1 - self.sealed[flag.key] for flag in flags)
+        return not rule.has_wildcard and any(flips)
+
     def is_ambiguous(self, rule):
         """Whether "default" may mean a word of the flag. In a file it never does."""
         named = (flag for flag in self.flags() if names(rule, flag) and DEFAULT in flag.words)
         return rule.word == DEFAULT and not rule.has_wildcard and any(named)
 
-    def check(self, rules, source):
+    def check(self, rules, source, is_forced=False):
         is_ambiguous = source == CALL and any(map(self.is_ambiguous, rules))
-        return -errno.EINVAL if is_ambiguous or any(map(self.is_bad, rules)) else 0
+        is_bad = any(self.is_bad(rule, is_forced) for rule in rules)
+        return -errno.EINVAL if is_ambiguous or is_bad else 0
 
     def skipped_flags(self, rules):
         """The flags that a wildcard matches, but that none of the rules can change."""
@@ -237,15 +254,17 @@ class Process:
     def health(self):
         """The values that "healthy" may have.
 
-        A rule that matches nothing counts until it is withdrawn. The manual leaves open whether a
-        "default" can count, and whether a wildcard withdraws a rule for a flag that isn't there.
+        A rule that matches nothing, or that a later plugin's flag can't take, counts until it is
+        withdrawn. The manual leaves open whether a "default" can count, and whether a wildcard
+        withdraws a rule for a flag that isn't there.
         """
         if self.has_bad_variable:
             return {False}
         health = {True}
         for source, rules in self.rules.items():
             for position, rule in enumerate(rules):
-                if self.matches(rule) or (source == CALL and rule.word == DEFAULT):
+                is_sound = self.matches(rule) and not self.is_bad(rule)
+                if is_sound or (source >= CALL and rule.word == DEFAULT):
                     continue
                 later = [other for other in rules[position + 1 :] if may_cover(other, rule)]
                 if rule.word != DEFAULT and not later:
@@ -256,13 +275,11 @@ class Process:
     # Changes
 
     def add_rules(self, rules):
-        for rule in rules:
-            kept = (earlier for earlier in self.rules[CALL] if not replaces(rule, earlier))
-            self.rules[CALL] = (*kept, rule)
+        self.rules[CALL] = added(self.rules[CALL], rules)
 
     def end_rules(self, now):
         if self.ends_rules:
-            self.rules[CALL] = tuple(rule for rule in self.rules[CALL] if rule.ends > now)
+            self.rules = {source: unexpired(rules, now) for source, rules in self.rules.items()}
 
     def change_counts(self, changes):
         counts = dict(self.counts)

@@ -7,17 +7,17 @@ operations depend on the seed alone, so a seed repeats them.
 
 import errno
 import random
-import time
+import re
+import signal
 
 from catalog import HOST, KEYS, PLUGINS
 from driver import require, wait_for
 from generator import Generator, join
-from member import Member
-from model import CALL, COUNT_OPERATIONS, DEFAULT, FILE, MODES, VARIABLE, WRITERS, Process, Rule
+from model import CALL, COUNT_OPERATIONS, DEFAULT, FILE, KEPT, MODES, WRITERS, Process, Rule
+from service import Service
 from views import VIEWS
 
-MOST_PROCESSES = 5
-SET_WAITS = 2  # seconds, for a follower
+MOST_PROCESSES = 6
 WITHDRAW_ALL = Rule("*=default", DEFAULT, "*")
 OPERATIONS = []
 
@@ -37,86 +37,41 @@ class Walk:
         self.driver, self.random = driver, random.Random(seed)
         self.generator = Generator(self.random)
         self.chance = self.generator.chance
-        self.members, self.leader = [], None
-        self.now = self.file_version = 0
+        self.service = Service(driver, keeps_rules=seed % 2 == 0)
 
     def run(self, operations):
-        self.start_service()
+        service = self.service
+        self.start_master(self.driver.start)
         for _ in range(operations):
-            self.compare()
-            self.random.choice(OPERATIONS)(self, self.random.choice([*self.members, self.leader]))
-        self.compare()
-        for member in reversed(self.members):
+            service.compare()
+            member = self.random.choice([*service.members, service.server])
+            self.random.choice(OPERATIONS)(self, member)
+        service.compare()
+        for member in reversed(service.members):
             member.real.end()
-        status = self.driver.children[-1].wait()
-        require(status == 0, f"the host ended with status {status}")
+        for child in self.driver.children:
+            require(child.wait() in (0, -signal.SIGKILL), f"a host ended with {child.returncode}")
 
-    def compare(self):
-        for member in self.members:
-            member.compare()
+    def first_rules(self):
+        """Rules that the host takes, and perhaps one that nothing can."""
+        rules = [rule for rule in self.generator.rules(0, 4) if not Process().is_bad(rule)]
+        return self.generator.with_bad_line(rules) if self.chance(0.2) else rules
 
-    def first_rules(self, model):
-        """Rules that the host takes, and the same with perhaps a bad line, which costs no other."""
-        rules = [rule for rule in self.generator.rules(0, 4) if not model.is_bad(rule)]
-        return tuple(rules), self.generator.with_bad_line(rules) if self.chance(0.3) else rules
-
-    def start_service(self):
-        model = Process()
-        model.rules[VARIABLE], variable = self.first_rules(model)
-        model.rules[FILE], file = self.first_rules(model)
-        model.has_bad_variable = len(variable) > len(model.rules[VARIABLE])
-        self.driver.write("flags", self.file_text(file))
-        self.leader = Member(self.driver.start(join(variable)), model)
-        self.members.append(self.leader)
-        self.leader.call("watch", "flags")
-        self.leader.call("serve", "control")
-        if len(file) > len(model.rules[FILE]):
-            self.compare()
-            require(not self.leader.status()["healthy"], "the status hides a bad line of the file")
-            self.rewrite_watched_file(model.rules[FILE])
+    def start_master(self, start):
+        variable = self.first_rules()
+        self.service.add_master(start(join(variable)), variable, self.first_rules())
 
     def some_key(self, member, is_number):
         keys = (key for key in KEYS.values() if key.module in member.model.modules)
         return self.random.choice([key for key in keys if key.is_number == is_number])
 
     def some_rules(self, member, fewest, most, timed=False):
-        rules = self.generator.rules(fewest, most, self.now if timed else None)
+        rules = self.generator.rules(fewest, most, self.service.now if timed else None)
         allowed = [rule for rule in rules if not member.model.names_sealed_flag(rule)]
         return allowed or self.some_rules(member, fewest, most, timed)
 
-    # What follows from a change of rules
-
-    def followers(self):
-        return [member for member in self.members if member.follows]
-
-    def wait_for_followers(self):
-        wait_for(lambda: self.leader.status()["behind"] and "a follower stays behind")
-
-    def take_leaders_rules(self, follower):
-        follower.model.rules = dict(self.leader.model.rules)
-        follower.has_own_rules = False
-
-    def start_timer(self, member):
-        if not member.model.ends_rules:
-            before = dict(member.model.rules)
-            member.model.ends_rules = True
-            member.model.end_rules(self.now)
-            member.may_lag |= member.model.rules != before
-
-    def rules_changed(self, member, is_acknowledged=False):
-        if member is not self.leader:
-            member.has_own_rules = True
-            self.start_timer(member)
-            return
-        for follower in self.followers():
-            self.take_leaders_rules(follower)
-        if not is_acknowledged:
-            self.wait_for_followers()
-
-    def apply(self, member, rules):
-        if member.call("apply", join(rules), gives=member.model.check(rules, CALL)):
-            member.model.add_rules(rules)
-            self.rules_changed(member)
+    def master_for(self, member):
+        return member.master if member.master in self.service.members else self.service.server
 
     # The program's own changes
 
@@ -164,11 +119,10 @@ class Walk:
     @operation(1)
     def seal(self, member):
         model = member.model
-        rules = [rule for rules in model.rules.values() for rule in rules]
-        if model.sealed:
+        if model.sealed and not model.rules[KEPT]:  # which would outrank the call
             word = "off" if model.value(KEYS["secure"]) else "on"
             member.call("apply", f"net.stamp=on, boot.secure={word}", gives=-errno.EPERM)
-        elif len(self.members) == 1 and all(rule.glob != "boot.secure" for rule in rules):
+        elif not member.may_lag:
             member.call("seal")
             model.seal()
 
@@ -177,150 +131,122 @@ class Walk:
     @operation(14)
     def apply_rules(self, member):
         # A refused rule with a time limit may start a child's timer too; the manual doesn't say.
-        self.apply(member, self.some_rules(member, 1, 3, timed=member.model.ends_rules))
+        self.service.apply(member, self.some_rules(member, 1, 3, timed=member.model.ends_rules))
 
     @operation(16)
     def set_rules(self, _):
-        model, rules = self.leader.model, self.some_rules(self.leader, 1, 3, timed=True)
-        unmatched = [rule for rule in rules if not model.matches(rule)]
+        server = self.service.server
+        model, rules = server.model, self.some_rules(server, 1, 3, timed=True)
+        options = ["--force"] if self.chance(0.25) else []
+        unmatched = [] if options else [rule for rule in rules if not model.matches(rule)]
         if unmatched and all(rule.word == DEFAULT for rule in unmatched):
             return  # The manual leaves open whether these are refused.
-        start = time.monotonic()
-        result = self.driver.request("set", join(rules))
-        if model.check(rules, CALL) or unmatched:
+        if model.check(rules, CALL, is_forced=bool(options)) or unmatched:
+            result = self.driver.request("set", *options, join(rules))
             require(result.returncode == 1, "set accepted rules that the model refuses")
             return
-        # On a busy machine a follower may be late. Then set fails, but the rules are set.
-        was_late = self.followers() and time.monotonic() - start >= SET_WAITS
-        require(result.returncode == 0 or was_late, f"set failed: {result.stderr}")
-        for flag in model.skipped_flags(rules):
-            require(flag.name in result.stderr, f"set gave no warning of {flag.name}")
-        model.add_rules(rules)
-        self.rules_changed(self.leader, is_acknowledged=result.returncode == 0)
+        result = self.service.set(rules, *options)
+        if result.returncode == 0:
+            self.check_warnings(rules, result.stderr)
 
-    def file_text(self, rules):
-        """Each version has its own checksum, which shows when the service has read it."""
-        self.file_version += 1
-        return f"# version {self.file_version}\n" + join(rules, "\n") + "\n"
-
-    def wait_for_file(self, old_checksum, error):
-        def is_unread():
-            status = self.leader.status()
-            is_kept = status["checksum"] == old_checksum
-            is_read = status["error"] == error and is_kept == bool(error)
-            return not is_read and f"the file should give {error}, and the status is {status}"
-
-        wait_for(is_unread)
-
-    def rewrite_watched_file(self, rules):
-        leader = self.leader
-        old, error = leader.status()["checksum"], leader.model.check(rules, FILE)
-        self.driver.write("flags", self.file_text(rules))
-        self.wait_for_file(old, error)
-        if not error:
-            leader.model.rules[FILE] = tuple(rules)
-            self.rules_changed(leader)
-        return not error
+    def check_warnings(self, rules, warnings):
+        server = self.service.server
+        for flag in server.model.skipped_flags(rules):
+            require(flag.name in warnings, f"set gave no warning of {flag.name}")
+        for child in self.service.members:
+            if child.parent is server and not child.follows:
+                is_named = re.search(rf"\b{child.real.pid}\b", warnings)
+                require(is_named, f"set gave no warning of {child.real.name}: {warnings}")
 
     @operation(7)
-    def edit_file(self, _):
+    def edit_file(self, member):
         # A bad file is tried again each second, and may turn good when a plugin goes. So mend it.
-        while not self.rewrite_watched_file(self.some_rules(self.leader, 0, 6)):
-            self.compare()
+        master = self.master_for(member)
+        while not self.service.rewrite_file(master, self.some_rules(master, 0, 6)):
+            self.service.compare()
 
     @operation(2)
     def move_rules_into_file(self, _):
         """This is what the runbook does after an incident. It must change no branch."""
-        leader, model = self.leader, self.leader.model
-        self.edit_file(leader)
-        old = leader.status()["checksum"]
-        text = self.file_text(model.rules[FILE]) + self.driver.request("rules").stdout
-        self.driver.write("flags", text)
-        self.wait_for_file(old, 0)
-        leader.compare()
-        self.driver.request("set", WITHDRAW_ALL.text)
-        leader.compare()
+        service, server = self.service, self.service.server
+        self.edit_file(server)
+        text = service.file_text(server.model.rules[FILE]) + self.driver.request("rules").stdout
+        service.write_file_and_wait(server, text, 0)
+        server.compare()
+        before = server.real.ask("probe")
+        service.set([WITHDRAW_ALL])
+        require(server.real.ask("probe") == before, "the move has changed a branch")
         # The model does not read the lines that the tool printed, so the file is replaced again.
-        model.add_rules([WITHDRAW_ALL])
-        self.rewrite_watched_file([])
+        service.rewrite_file(server, [])
 
     @operation(3)
     def load_file(self, member):
         rules = self.some_rules(member, 0, 6)
-        self.driver.write("other", self.file_text(rules))
+        self.driver.write("other", self.service.file_text(rules))
         if member.call("load", "other", gives=member.model.check(rules, FILE)):
             member.model.rules[FILE] = tuple(rules)
-            self.rules_changed(member)
-        elif member is self.leader:
-            self.compare()
-            self.rewrite_watched_file([])
+            self.service.rules_changed(member)
+        elif member.master is member:
+            self.service.compare()
+            self.service.rewrite_file(member, [])
 
     @operation(4)
     def pass_an_hour(self, _):
-        """The rule for "tick" is the last to end in this hour, so its end shows that of all."""
-        tick = Rule("tick=777 for 1h", "777", "tick", ends=self.now + 1)
-        for member in self.members:
-            if member.model.ends_rules and not member.follows:
-                self.apply(member, [tick])
-        self.now += 1
-        self.driver.set_clock(self.now * 3600)
-        for member in self.members:
-            member.call("rearm")
-            member.model.end_rules(self.now)
-        for member in self.members:
-            if member.model.ends_rules:
-                wait_for(lambda m=member: "tick=777" in str(m.real.ask("probe")) and "no expiry")
-                member.may_lag = False
-        # When the leader's loop answers, it has finished passing the expiry on to the followers.
-        self.driver.request("stats")
-        self.wait_for_followers()
+        self.service.pass_an_hour()
 
     # Processes
 
-    @operation(3)
+    def has_room(self):
+        return len(self.service.members) < MOST_PROCESSES
+
+    @operation(5)
     def fork(self, parent):
-        if len(self.members) == MOST_PROCESSES:
-            return
-        parent.call("fork")
-        child = Member(self.driver.accept(), parent.model.fork())
-        child.real.receive()
-        child.can_follow = parent is self.leader or parent.follows
-        child.has_own_rules = parent.has_own_rules
-        if parent.may_lag:
-            child.real.end()  # Nothing tells which of the overdue rules it has inherited.
-            return
-        self.members.append(child)
-        if self.chance(0.6):
-            self.follow(child)
+        # Nothing would tell which overdue rules the child of a lagging process has inherited.
+        if self.has_room() and not parent.may_lag:
+            child = self.service.fork(parent)
+            if self.chance(0.6):
+                self.follow(child)
 
     @operation(2)
     def follow(self, member):
-        if not member.can_follow or member.follows:
-            return
-        if member.has_own_rules:
-            # Only the leader's next change is sure to replace them.
-            self.apply(self.leader, [Rule("tick=default", DEFAULT, "tick")])
-        member.call("follow")
-        member.follows = member.model.ends_rules = True
-        self.take_leaders_rules(member)
+        if member.parent and not member.follows and member.master in self.service.members:
+            self.service.follow(member)
 
-    @operation(2)
+    @operation(4)
     def end_process(self, member):
-        if member is self.leader:
+        """The end of the newest master is a rollback, and that of the only one is a crash."""
+        service = self.service
+        if member.master is member and self.chance(0.6):
             return
-        kill = self.chance(0.5)
-        self.driver.note(member.real.name, "is killed" if kill else "exits")
-        member.real.end(kill)
-        self.members.remove(member)
-        count = len(self.followers())
-        wait_for(lambda: self.leader.status()["followers"] != count and f"not {count} followers")
+        service.end(member, kill=self.chance(0.6))
+        if not service.masters:
+            self.start_master(self.driver.start)
+        elif not service.keeps_rules:
+            server = service.server
+            count = len(service.followers(server))
+            wait_for(lambda: server.status()["followers"] != count and f"not {count} followers")
+
+    @operation(1)
+    def exec_in_place(self, _):
+        server = self.service.server
+        self.service.members.remove(server)
+        self.start_master(server.real.exec)
+
+    @operation(1)
+    def upgrade(self, _):
+        def fork_and_exec(variable):
+            self.service.server.call("fork-and-exec", variable)
+            return self.driver.accept()
+
+        if self.service.keeps_rules and self.has_room():
+            self.start_master(fork_and_exec)
 
     # What the tools say
 
     @operation(8)
     def look(self, member):
         member.call("verify")
-        self.random.choice(VIEWS)(self.driver, self.leader.model)
+        self.random.choice(VIEWS)(self.driver, self.service.server.model)
 
     @operation(3)
     def check_offline(self, member):

@@ -30,7 +30,7 @@ JUMP_LABEL_INT_FLAG(mask, "log.mask", "", 0, 255);
 JUMP_LABEL_ENUM_FLAG(codec, "net.codec", "", "none", "lz4", "zstd");
 JUMP_LABEL_ENUM_FLAG(gear, "gear", "Its words are also those of a key", "off", "on", "auto");
 JUMP_LABEL_ENUM_FLAG(lanes, "simd.lanes", "Its words are numerals", "1", "8", "16", "2");
-JUMP_LABEL_INT_FLAG(tick, "tick", "It shows when time limits have ended", 0, 999);
+JUMP_LABEL_INT_FLAG(tick, "tick", "It shows when time limits have ended", 700, 799);
 
 void probe_host(FILE *out)
 {

@@ -233,6 +233,23 @@ static int do_fork(void)
 	return child < 0 ? -errno : 0;
 }
 
+/* Takes the new program's JUMP_LABEL_FLAGS. If it works, it gives no answer. */
+static int do_exec(const char *variable)
+{
+	setenv("JUMP_LABEL_FLAGS", variable, 1);
+	execl("./host", "./host", NULL);
+	return -errno;
+}
+
+static int do_fork_and_exec(const char *variable)
+{
+	pid_t child = fork();
+
+	if (child == 0)
+		_exit(do_exec(variable));
+	return child < 0 ? -errno : 0;
+}
+
 static const struct command {
 	const char *name;
 	int (*run)(void);
@@ -242,10 +259,13 @@ static const struct command {
 	{ "count", do_count, NULL },
 	{ "dlclose", do_dlclose, NULL },
 	{ "dlopen", do_dlopen, NULL },
+	{ "exec", NULL, do_exec },
 	{ "follow", jump_label_flags_follow, NULL },
 	{ "fork", do_fork, NULL },
+	{ "fork-and-exec", NULL, do_fork_and_exec },
 	{ "heard", do_heard, NULL },
 	{ "hot", do_hot, NULL },
+	{ "keep", NULL, jump_label_flags_keep },
 	{ "load", NULL, jump_label_flags_load },
 	{ "mode", do_mode, NULL },
 	{ "number", do_number, NULL },
