@@ -108,8 +108,8 @@ static struct jl_leader *choose_leader(void)
 	struct jl_leader *chosen = NULL;
 
 	for (struct jl_leader *leader = nearest_leader; leader; leader = leader->next) {
-		if (!jl_fd_is_ours(&leader->channel))
-			leader->channel.number = -1;
+		if (leader->map.table->has_lost_channel || !jl_fd_is_ours(&leader->channel))
+			jl_fd_close(&leader->channel);
 		if (highest == JL_ROLE_TAKES_RULES) {
 			if (leader->is_joined)
 				leave_leader(leader);

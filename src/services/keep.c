@@ -282,8 +282,10 @@ static int write_kept(int fd, struct kept_header *header, const struct jl_rules 
 
 	if (sequence <= header->sequence || sequence >= SEQUENCE_LIMIT / 2)
 		sequence = header->sequence + 1;
-	if (!jl_buffer_open(&record))
+	if (!jl_buffer_open(&record)) {
+		free(record.bytes);
 		return -ENOMEM;
+	}
 	fprintf(record.out, "stored\t%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\n", kept.boot_id,
 		sequence, jl_clock_ns(CLOCK_MONOTONIC), wall_now);
 	jl_rules_print(record.out, rules);

@@ -149,7 +149,7 @@ static void wake_followers(void)
 	int fd = own_leader->channel.number;
 	char byte = 0;
 
-	if (!jl_fd_is_ours(&own_leader->channel))
+	if (writable_table.table->has_lost_channel)
 		return;
 	for (int i = 0; i < MOST_QUEUED_WAKE_UPS && recv(fd, &byte, 1, MSG_DONTWAIT) >= 0; i++)
 		;
@@ -266,6 +266,7 @@ struct jl_rules_version jl_leader_update(struct jl_report *report)
 {
 	if (!is_leading())
 		return (struct jl_rules_version){ 0 };
+	writable_table.table->has_lost_channel = !jl_fd_is_ours(&own_leader->channel);
 	(void)jl_loop_check(&publish_service, report);
 	return (struct jl_rules_version){ writable_table.table->generation, published_at };
 }

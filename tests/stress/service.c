@@ -246,7 +246,7 @@ static const char *ask(const char *command, const char *argument)
 	return strchr(reply, '\n') ? strrchr(reply, '\n') + 1 : reply;
 }
 
-/* Returns whether all followers have it. A child of the forking thread may end while it waits. */
+/* Returns whether all followers have it. A child of the forking thread may be slow to answer. */
 static bool set(const char *rule)
 {
 	const char *end = ask("set", rule);
@@ -367,7 +367,7 @@ static void start(void)
 		replace_follower(&followers[i]);
 }
 
-/* What stays is the followers' listener, and the epoll set that it is in. */
+/* No descriptor stays, since the followers' channel was among those that were closed. */
 static void stop(int descriptors_before)
 {
 	struct jump_label_flags_status status;
@@ -378,7 +378,7 @@ static void stop(int descriptors_before)
 	CHECK(!jump_label_flags_unwatch() && !jump_label_control_stop());
 	CHECK(!jump_label_flags_get_status(&status, sizeof(status)) && !status.followers);
 	while (count_entries("/proc/self/task") != 1 ||
-	       count_entries("/proc/self/fd") != descriptors_before + 2)
+	       count_entries("/proc/self/fd") != descriptors_before)
 		usleep(5000);
 	CHECK(!jump_label_verify());
 }
