@@ -6,6 +6,10 @@
  * replaces them all on SIGHUP, and stops on SIGTERM. If it is root, the workers give that up, and
  * their view of the file system. Each connection is answered with "pong" or "PONG", and the
  * worker's pid.
+ *
+ * On SIGUSR2 the master forks and execs its binary afresh, and both generations serve. SIGTERM to
+ * the old one completes that upgrade, and to the new one rolls it back. With KEPT-RULES, a rule
+ * that was set on the socket holds through all of that, and through a crash.
  */
 #include <grp.h>
 #include <poll.h>
@@ -99,10 +103,26 @@ static void reap(void)
 			workers[i] = workers[i] == ended ? 0 : workers[i];
 }
 
-static void supervise(void)
+/* The new master inherits the listener, and finds its number in the environment. */
+static void upgrade(char **argv)
+{
+	char number[16];
+
+	if (fork())
+		return;
+	snprintf(number, sizeof(number), "%d", listener);
+	setenv("PREFORK_LISTENER", number, 1);
+	execv(argv[0], argv);
+	perror(argv[0]);
+	_exit(1);
+}
+
+static void supervise(char **argv)
 {
 	for (int received = 0; received != SIGTERM && received != SIGINT;) {
 		reap();
+		if (received == SIGUSR2)
+			upgrade(argv);
 		for (size_t i = 0; i < WORKERS; i++)
 			if (!workers[i] || received == SIGHUP)
 				replace(&workers[i]);
@@ -112,14 +132,20 @@ static void supervise(void)
 		kill(workers[i], SIGTERM);
 		kill(workers[i], SIGCONT);
 	}
-	while (wait(NULL) > 0)
-		;
+	for (size_t i = 0; i < WORKERS; i++)
+		waitpid(workers[i], NULL, 0);
 }
 
 static void listen_at(const char *path)
 {
 	struct sockaddr_un address = unix_address(path);
+	const char *inherited = getenv("PREFORK_LISTENER");
 
+	if (inherited) {
+		listener = (int)strtol(inherited, NULL, 10);
+		return;
+	}
+	unlink(path);
 	listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
 	require(listener >= 0 && !bind(listener, (struct sockaddr *)&address, sizeof(address)) &&
 			!listen(listener, SOMAXCONN),
@@ -128,11 +154,12 @@ static void listen_at(const char *path)
 
 int main(int argc, char **argv)
 {
-	static const int handled[] = { SIGCHLD, SIGHUP, SIGINT, SIGTERM };
+	static const int handled[] = { SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR2 };
 	static struct jump_label_flags_status status;
 
-	if (argc != 4) {
-		fputs("usage: prefork-server FLAG-FILE CONTROL-SOCKET SOCKET\n", stderr);
+	if (argc != 4 && argc != 5) {
+		fputs("usage: prefork-server FLAG-FILE CONTROL-SOCKET SOCKET [KEPT-RULES]\n",
+		      stderr);
 		return 2;
 	}
 	require(!prctl(SET_MDWE, (long)REFUSE_EXEC_GAIN, 0L, 0L, 0L), "PR_SET_MDWE");
@@ -145,12 +172,11 @@ int main(int argc, char **argv)
 	/* It refuses to start on a bad file. The library has logged the cause. */
 	if (jump_label_flags_watch(argv[1]) ||
 	    jump_label_flags_get_status(&status, sizeof(status)) || status.error ||
-	    jump_label_control_start(argv[2]))
+	    (argv[4] && jump_label_flags_keep(argv[4])) || jump_label_control_start(argv[2]))
 		return 1;
 	listen_at(argv[3]);
 	puts("ready");
 	fflush(stdout);
-	supervise();
-	unlink(argv[3]);
+	supervise(argv);
 	return jump_label_control_stop() ? 1 : 0;
 }

@@ -1,5 +1,6 @@
 """The pre-forking example, driven through a bad day while it serves."""
 
+import contextlib
 import os
 import signal
 import socket
@@ -19,11 +20,25 @@ def proc_status(pid, field):
     return next(line.split()[1] for line in lines if line.startswith(f"{field}:"))
 
 
+def kill_all(pids):
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def end_generation(master):
+    """For a test that has failed before the rollback."""
+    with contextlib.suppress(OSError):
+        if Path(f"/proc/{master}/exe").samefile(SERVER):
+            os.kill(master, signal.SIGTERM)
+
+
 class Prefork(Service):
-    def __init__(self, case, folder):
+    def __init__(self, case, folder, *kept):
         self.flags, self.requests = folder / "flags.conf", folder / "requests"
         self.flags.write_text("")
-        super().__init__(case, folder, SERVER, self.flags, folder / "control", self.requests)
+        paths = self.flags, folder / "control", self.requests, *kept
+        super().__init__(case, folder, SERVER, *paths)
 
     def ask(self):
         with socket.socket(socket.AF_UNIX) as connection:
@@ -32,7 +47,7 @@ class Prefork(Service):
             word, pid = connection.recv(100).decode().split()
             return int(pid), word
 
-    def census(self, without=()):
+    def census(self, without=(), count=WORKERS):
         """The first answer of each worker, leaving out those that are on their way out."""
         answers = {}
 
@@ -40,7 +55,7 @@ class Prefork(Service):
             for pid, word in [self.ask() for _ in range(20)]:
                 if pid not in without:
                     answers.setdefault(pid, word)
-            return len(answers) == WORKERS
+            return len(answers) == count
 
         wait_until(heard_all, "an answer from each worker")
         return answers
@@ -52,11 +67,11 @@ class Prefork(Service):
         (self.folder / "new").write_text(text)
         (self.folder / "new").replace(self.flags)
 
-    def wire(self, command):
+    def wire(self, command, argument=""):
         """The reply's one row, by column."""
         with socket.socket(socket.AF_UNIX) as connection:
             connection.connect(str(self.control))
-            connection.sendall(f"1\t{command}\t\n".encode())
+            connection.sendall(f"1\t{command}\t{argument}\n".encode())
             with connection.makefile() as reply:
                 columns, row, _ = (line.rstrip("\n").split("\t")[1:] for line in reply)
         return dict(zip((column.split(":")[0] for column in columns), row, strict=True))
@@ -143,6 +158,56 @@ class Followers(Case):
                 done.set()
         self.assertEqual(set().union(*(client.result() for client in clients)), {"pong", "PONG"})
         self.assertEqual(service.log().count('"perhaps"'), 1)
+        service.process.terminate()
+        self.assertEqual(service.process.wait(), 0)
+
+    def upgrade(self, service):
+        """Returns the new master, once the workers of both generations have answered."""
+        service.process.send_signal(signal.SIGUSR2)
+        self.assertEqual(service.process.stdout.readline(), "ready\n", service.log())
+        masters = {int(proc_status(pid, "PPid")) for pid in service.census(count=2 * WORKERS)}
+        (new,) = masters - {service.process.pid}
+        self.addCleanup(end_generation, new)
+        return new
+
+    def test_a_kill_switch_holds_through_an_upgrade_a_rollback_and_a_crash(self):
+        kept = self.folder / "kept"
+        service = Prefork(self, self.folder, kept)
+        service.ctl("set", "reply.shout=on")
+        done = threading.Event()
+
+        def keep_asking():
+            words = set()
+            while not done.wait(0.001):
+                with contextlib.suppress(OSError, ValueError):  # a crash does lose requests
+                    words.add(service.ask()[1])
+            return words
+
+        def reaches(processes):
+            pids = service.wire("set", "reply.*=on")["follower_pids"]
+            return len(pids.split("\\n")) == processes
+
+        with ThreadPoolExecutor() as pool:
+            client = pool.submit(keep_asking)
+            try:
+                new = self.upgrade(service)
+                self.assertTrue(reaches(2 * WORKERS + 1))
+
+                os.kill(new, signal.SIGTERM)
+                wait_until(lambda: not Path(f"/proc/{new}").exists(), "the rollback")
+                wait_until(lambda: not service.ctl("stats", status=None).returncode, "the old one")
+                self.assertTrue(reaches(WORKERS))
+
+                orphans = service.census()
+                self.addCleanup(kill_all, orphans)
+                service.process.kill()
+                service.process.wait()
+                service = Prefork(self, self.folder, kept)
+                self.assertEqual(service.words(), {"PONG"})
+                self.assertTrue(reaches(2 * WORKERS))
+            finally:
+                done.set()
+        self.assertEqual(client.result(), {"PONG"})
         service.process.terminate()
         self.assertEqual(service.process.wait(), 0)
 
