@@ -60,7 +60,7 @@ class SystemLibunwind(Case):
         self.use_every_feature()
 
     def test_the_daemon_with_traps_and_without_writable_code(self):
-        harden = self.build("harden", "harden.c", ROOT / "tests/support/sandbox.c", library=[])
+        harden = self.build("harden", "harden.c", ROOT / "tests/support/sandbox.c")
         self.use_every_feature(harden, "filter", options=["--single"])
 
     def test_the_daemon_when_libunwind_was_loaded_before(self):

@@ -36,7 +36,7 @@ class Outside(Case):
         self.assertRegex("".join(self.trace(BATCH, 56, MEM)), "(?s)SIGTRAP.*/mem")
 
     def test_hardening_that_begins_before_exec(self):
-        harden = self.build("harden", "harden.c", ROOT / "tests/support/sandbox.c", library=[])
+        harden = self.build("harden", "harden.c", ROOT / "tests/support/sandbox.c")
         for way in ("filter", "prctl"):
             with self.subTest(way):
                 result = run(harden, way, self.program, TRAPLESS, 56, status=None)
