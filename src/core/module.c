@@ -149,7 +149,7 @@ static void add_text(struct jl_module *module, const jl_phdr *segment)
 	text->end =
 		first < end ? site_end(module, &module->sites[end - 1]) : start + jl_arch.head_size;
 	text->protection = PROT_READ | PROT_EXEC | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
-			   jl_arch_text_protection(&module->image);
+			   (jl_arch.text_protection ? jl_arch.text_protection(&module->image) : 0);
 }
 
 /* Only a library that was loaded with the program can be the source of its copies. */

@@ -104,7 +104,9 @@ read_and_check(struct jl_report *report, const struct jl_module *module, const s
 	if ((site->form == JL_FORM_TORN || *found != jl_site_encode(site, site->form)) &&
 	    !is_left_by_us(site, *found))
 		return refuse_bytes(report, module, site, *found);
-	if (wanted != JL_FORM_NOP && !jl_arch_in_range(site->distance))
+	if (wanted != JL_FORM_NOP &&
+	    (site->distance < jl_arch.range.lowest || site->distance > jl_arch.range.highest ||
+	     (site->distance & jl_arch.range.zero_bits)))
 		return refuse_site(report, ENOEXEC, module, site,
 				   "is out of a jump's range of its target; build that file with "
 				   "JUMP_LABEL_NO_PATCH");

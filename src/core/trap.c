@@ -78,7 +78,7 @@ uintptr_t jl_trap_search(uintptr_t code)
 
 JL_ARCH_HANDLER static void on_trap(int number, siginfo_t *info, void *context)
 {
-	uintptr_t *pc = jl_arch_trap_pc(context);
+	uintptr_t *pc = jl_arch.trap_pc(context);
 	uintptr_t code = *pc - jl_arch.head_size;
 	jump_label_trap_fn callback = trap_watcher.callback;
 
@@ -95,7 +95,7 @@ JL_ARCH_HANDLER static void on_trap(int number, siginfo_t *info, void *context)
 
 	if (resume) {
 		*pc = resume;
-		jl_stat_add(JL_COUNT_TRAPS, 1);
+		jl_stats[JL_COUNT_TRAPS]++;
 	}
 	if (!resume || info->si_code <= 0)
 		pass_trap_on(info, context);

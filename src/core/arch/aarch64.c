@@ -17,33 +17,8 @@
 #define INSTRUCTION_B 0x14000000U
 #define JUMP_RANGE (128 << 20)
 
-const struct jl_arch jl_arch = {
-	.site_size = 4,
-	.head_size = 4,
-	.alignment = 4,
-	.copy_relocation = 1024,
-};
-
-struct jl_window jl_arch_window(size_t site_size)
-{
-	return (struct jl_window){ 0, site_size == 4 ? 4 : 0 };
-}
-
-bool jl_arch_in_range(int32_t distance)
-{
-	return distance >= -JUMP_RANGE && distance < JUMP_RANGE && distance % 4 == 0;
-}
-
-jl_bytes jl_arch_encode(enum jl_form form, size_t site_size, int32_t distance)
-{
-	uint32_t words = (uint32_t)distance >> 2 & 0x03ffffffU;
-
-	(void)site_size;
-	return form == JL_FORM_JUMP ? INSTRUCTION_B | words : INSTRUCTION_NOP;
-}
-
 /* The loader turns branch target checks on for an image that asks, and mprotect turns them off. */
-int jl_arch_text_protection(const struct jl_image *image)
+static int protection_for_bti(const struct jl_image *image)
 {
 	size_t size = 0;
 	const uint32_t *words = jl_image_note(image, "GNU", NOTE_PROPERTIES, &size);
@@ -57,10 +32,21 @@ int jl_arch_text_protection(const struct jl_image *image)
 	return 0;
 }
 
-uintptr_t *jl_arch_trap_pc(void *context)
+const struct jl_arch jl_arch = {
+	.site_size = 4,
+	.head_size = 4,
+	.alignment = 4,
+	.range = { -JUMP_RANGE, JUMP_RANGE - 1, 3 },
+	.text_protection = protection_for_bti,
+	.copy_relocation = 1024,
+};
+
+jl_bytes jl_arch_encode(enum jl_form form, size_t site_size, int32_t distance)
 {
-	(void)context;
-	return NULL;
+	uint32_t words = (uint32_t)distance >> 2 & 0x03ffffffU;
+
+	(void)site_size;
+	return form == JL_FORM_JUMP ? INSTRUCTION_B | words : INSTRUCTION_NOP;
 }
 
 #endif

@@ -43,24 +43,35 @@ struct jl_arch {
 	bool mem_writer;	      /* whether a head can be written by a copy in the kernel */
 	bool flush_interrupts; /* flushing the instruction cache takes no range, and interrupts */
 	unsigned copy_relocation; /* the type of those, or 0 without a port */
+
+	/* A second size of site, or 0. */
+	unsigned char wide_size;
+	struct jl_window wide_window;
+
+	/* How far a target may be from the first byte of its site. */
+	struct {
+		int32_t lowest, highest, zero_bits;
+	} range;
+
+	/* NULL, or any PROT_ flags beyond the usual three that the image's text must keep. */
+	int (*text_protection)(const struct jl_image *image);
+
+	/* With a trap guard: the program counter in a signal's context, which is just past it. */
+	uintptr_t *(*trap_pc)(void *context);
 };
 
 extern const struct jl_arch jl_arch;
 
 /* The window of a site of this size. Its size is 0 if the CPU has no such site. */
-struct jl_window jl_arch_window(size_t site_size);
-
-/* Whether a site can jump to a target that is @distance bytes from its first byte. */
-bool jl_arch_in_range(int32_t distance);
+static inline struct jl_window jl_arch_window(size_t site_size)
+{
+	if (site_size == jl_arch.wide_size)
+		return jl_arch.wide_window;
+	return (struct jl_window){ 0, site_size == jl_arch.site_size ? jl_arch.site_size : 0 };
+}
 
 /* @form is not JL_FORM_TORN. On a CPU with no hot form, that is the NOP. */
 jl_bytes jl_arch_encode(enum jl_form form, size_t site_size, int32_t distance);
-
-/* Any PROT_ flags beyond the usual three that the image's text must keep. */
-int jl_arch_text_protection(const struct jl_image *image);
-
-/* The program counter in a signal's context, which after a trap guard is just past it; or NULL. */
-uintptr_t *jl_arch_trap_pc(void *context);
 
 /* Attributes for the signal handler. qemu-x86_64 enters it with a misaligned stack. */
 #ifdef JUMP_LABEL_ARCH_X86_64_
