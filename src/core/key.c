@@ -149,14 +149,14 @@ bool jump_label_text_reserved(const void *start, const void *end)
 int jump_label_get_stats(struct jump_label_stats *stats, size_t size)
 {
 	const struct jump_label_stats now = {
-		.updates = jl_stat_read(JL_COUNT_UPDATES),
-		.sites = jl_stat_read(JL_COUNT_SITES),
-		.syncs = jl_stat_read(JL_COUNT_SYNCS),
-		.traps = jl_stat_read(JL_COUNT_TRAPS),
-		.nanoseconds = jl_stat_read(JL_COUNT_NANOSECONDS),
-		.mprotects = jl_stat_read(JL_COUNT_MPROTECTS),
-		.writes = jl_stat_read(JL_COUNT_WRITES),
-		.dropped_lines = jl_stat_read(JL_COUNT_DROPPED_LINES),
+		.updates = jl_stats[JL_COUNT_UPDATES],
+		.sites = jl_stats[JL_COUNT_SITES],
+		.syncs = jl_stats[JL_COUNT_SYNCS],
+		.traps = jl_stats[JL_COUNT_TRAPS],
+		.nanoseconds = jl_stats[JL_COUNT_NANOSECONDS],
+		.mprotects = jl_stats[JL_COUNT_MPROTECTS],
+		.writes = jl_stats[JL_COUNT_WRITES],
+		.dropped_lines = jl_stats[JL_COUNT_DROPPED_LINES],
 	};
 
 	if (!stats)

@@ -132,7 +132,7 @@ static void log_to_stderr(const char *line)
 	}
 	if (!is_written) {
 		unreported_drops++;
-		jl_stat_add(JL_COUNT_DROPPED_LINES, 1);
+		jl_stats[JL_COUNT_DROPPED_LINES]++;
 	}
 }
 

@@ -29,12 +29,12 @@ static int choose_mode(struct jl_report *report, enum jump_label_mode mode)
 			       "this CPU can't change code without interrupting the other cores; "
 			       "build with JUMP_LABEL_NO_PATCH to spare them");
 
-	int err = jl_engine_prepare(report, mode);
+	int err = jl_mode_traps(mode) ? jl_trap_install(report) : 0;
 
 	if (!err && is_quiet != jl_engine_is_quiet())
 		err = jl_writer_suit_mode(report, is_quiet);
 	if (!err)
-		jl_engine_use(mode);
+		jl_engine.mode = mode;
 	return err;
 }
 
@@ -83,7 +83,7 @@ static void touch_quiet_data(void)
 
 int jl_mode_set(struct jl_report *report, enum jump_label_mode mode)
 {
-	enum jump_label_mode before = jl_engine_mode();
+	enum jump_label_mode before = jl_engine.mode;
 	bool enters = mode == JUMP_LABEL_MODE_QUIET, leaves = jl_engine_is_quiet() && !enters;
 	int err = choose_mode(report, mode);
 
@@ -147,7 +147,7 @@ int jump_label_set_mode(enum jump_label_mode mode)
 
 enum jump_label_mode jump_label_get_mode(void)
 {
-	return jl_engine_mode();
+	return jl_engine.mode;
 }
 
 int jump_label_sync(void)
@@ -169,7 +169,7 @@ int jump_label_set_writer(enum jump_label_writer writer)
 
 enum jump_label_writer jump_label_get_writer(void)
 {
-	return jl_writer_in_use();
+	return jl_writer_in_use;
 }
 
 int jump_label_seal(void)

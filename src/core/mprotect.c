@@ -29,7 +29,7 @@ struct page_run {
 	uintptr_t start, end;
 };
 
-static atomic_bool any_left_open;
+atomic_bool jl_pages_left_open;
 
 static uintptr_t page_start(uintptr_t address)
 {
@@ -126,7 +126,7 @@ static void close_run(struct jl_report *report, struct page_run run)
 		"and at each change until it works",
 		jl_registry_find(run.start)->image.path, jl_strerror(-err));
 	if (protect_run(run, 0))
-		run.text->left_open = any_left_open = true;
+		run.text->left_open = jl_pages_left_open = true;
 }
 
 /* Moves a private copy over a text that seems to be shared. */
@@ -188,7 +188,7 @@ static int open_run(struct page_run run)
 		err = protect_run(run, PROT_WRITE);
 	/* The kernel works mapping by mapping, and may have run out of memory half way. */
 	if (err == -ENOMEM && protect_run(run, 0))
-		run.text->left_open = any_left_open = true;
+		run.text->left_open = jl_pages_left_open = true;
 	return err;
 }
 
@@ -250,7 +250,7 @@ int jl_pages_keep_open(struct jl_module *module)
 	for (struct jl_text *text = module->texts; may_be_open && text < end; text++)
 		text->left_open = err;
 	if (err && may_be_open)
-		any_left_open = true;
+		jl_pages_left_open = true;
 	module->kept_open = !err;
 	return err;
 }
@@ -269,16 +269,11 @@ int jl_pages_close_kept(struct jl_module *module)
 	return err;
 }
 
-bool jl_pages_are_left_open(void)
-{
-	return any_left_open;
-}
-
 void jl_pages_retry_close(void)
 {
-	if (!any_left_open)
+	if (!jl_pages_left_open)
 		return;
-	any_left_open = false;
+	jl_pages_left_open = false;
 	jl_for_each_module(module) {
 		for (size_t i = 0; i < module->text_count; i++) {
 			struct jl_text *text = &module->texts[i];
@@ -287,7 +282,7 @@ void jl_pages_retry_close(void)
 				text->left_open =
 					jl_text_protect(text->start, text->end, text->protection);
 			if (text->left_open)
-				any_left_open = true;
+				jl_pages_left_open = true;
 		}
 	}
 }

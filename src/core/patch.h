@@ -126,9 +126,8 @@ bool jl_page_is_locked(uintptr_t address);
 /* For a read-only page: whether it is still that of a file or of shared memory, and not a copy. */
 bool jl_page_is_shared(uintptr_t address);
 
-bool jl_pages_are_left_open(void);
-
-/* Tries again to close whatever a failure has left open. */
+/* A failure can leave pages writable. This tries again to close them. */
+extern atomic_bool jl_pages_left_open;
 void jl_pages_retry_close(void);
 
 /* Makes sure of a descriptor for this very process. Returns 0 or -errno. */
@@ -156,11 +155,9 @@ int jl_writer_choose(struct jl_report *report, enum jump_label_writer choice, bo
 /* For a change into or out of the quiet mode, which rules some writers out. */
 int jl_writer_suit_mode(struct jl_report *report, bool is_quiet);
 
-/* The choice, which may be JUMP_LABEL_WRITER_AUTO. */
-enum jump_label_writer jl_writer_chosen(void);
-
-/* Needs no lock. */
-enum jump_label_writer jl_writer_in_use(void);
+/* Only writer.c sets these. The second is never AUTO, and can be read without the lock. */
+extern enum jump_label_writer jl_chosen_writer;
+extern _Atomic(enum jump_label_writer) jl_writer_in_use;
 
 /* Makes the batch's sites writable. Only a success needs closing. */
 int jl_writer_open(struct jl_report *report, struct jump_label_batch batch);
@@ -182,22 +179,26 @@ int jl_sync_prepare(struct jl_report *report);
 /* Makes every running thread discard the instructions that it has fetched. @report may be NULL. */
 int jl_sync_cores(struct jl_report *report);
 
-void jl_phases_watch(jump_label_phase_fn callback, void *arg);
+extern struct jl_engine {
+	_Atomic(enum jump_label_mode) mode; /* can be read without the lock */
 
-/* Installs the trap handler, if @mode needs it. */
-int jl_engine_prepare(struct jl_report *report, enum jump_label_mode mode);
-void jl_engine_use(enum jump_label_mode mode);
+	/* A test sets these. */
+	size_t capacity; /* 0 leaves that to the mode */
+	jump_label_phase_fn on_phase;
+	void *on_phase_arg;
+} jl_engine;
 
-/* Needs no lock. */
-enum jump_label_mode jl_engine_mode(void);
+/* A mode is only a guard, a capacity, and whether to make the last sync. */
+static inline bool jl_mode_traps(enum jump_label_mode mode)
+{
+	return jl_arch_has_tail() &&
+	       (mode == JUMP_LABEL_MODE_BATCH || mode == JUMP_LABEL_MODE_SINGLE);
+}
 
 static inline bool jl_engine_is_quiet(void)
 {
-	return jl_engine_mode() == JUMP_LABEL_MODE_QUIET;
+	return jl_engine.mode == JUMP_LABEL_MODE_QUIET;
 }
-
-/* 0 leaves the capacity to the mode. */
-void jl_engine_set_capacity(size_t sites);
 
 /* How many sites share their syncs. */
 size_t jl_engine_capacity(void);

@@ -41,6 +41,7 @@ struct jl_protocol {
 };
 
 const struct jl_observer *jl_observer;
+struct jl_engine jl_engine = { .mode = JUMP_LABEL_MODE_TRAPLESS };
 
 /* From <linux/membarrier.h>, which a musl toolchain may lack. */
 enum {
@@ -105,17 +106,6 @@ int jl_sync_cores(struct jl_report *report)
 	return explain_sync(report, err);
 }
 
-static struct {
-	jump_label_phase_fn callback;
-	void *arg;
-} phase_watcher;
-
-void jl_phases_watch(jump_label_phase_fn callback, void *arg)
-{
-	phase_watcher.callback = callback;
-	phase_watcher.arg = arg;
-}
-
 /* A torn site's tail may look right, and yet not have reached every core. */
 static inline bool needs_tail(const struct jl_patch *patch)
 {
@@ -173,8 +163,8 @@ static int run_phase(struct jl_report *report, struct jump_label_batch batch,
 	err = jl_writer_explain(report, err);
 	if (!err && ends_with_sync(phase, protocol.syncs))
 		err = jl_sync_cores(report);
-	if (!err && phase_watcher.callback)
-		phase_watcher.callback(phase, &batch, phase_watcher.arg);
+	if (!err && jl_engine.on_phase)
+		jl_engine.on_phase(phase, &batch, jl_engine.on_phase_arg);
 	return err;
 }
 
@@ -235,46 +225,16 @@ static int run_phases(struct jl_report *report, struct jump_label_batch batch,
 	return err;
 }
 
-static _Atomic(enum jump_label_mode) mode_in_use = JUMP_LABEL_MODE_TRAPLESS;
-static size_t capacity_override;
-
-/* A mode is only a guard, a capacity, and whether to make the last sync. */
-static bool mode_traps(enum jump_label_mode mode)
-{
-	return jl_arch_has_tail() &&
-	       (mode == JUMP_LABEL_MODE_BATCH || mode == JUMP_LABEL_MODE_SINGLE);
-}
-
-int jl_engine_prepare(struct jl_report *report, enum jump_label_mode mode)
-{
-	return mode_traps(mode) ? jl_trap_install(report) : 0;
-}
-
-void jl_engine_use(enum jump_label_mode mode)
-{
-	mode_in_use = mode;
-}
-
-enum jump_label_mode jl_engine_mode(void)
-{
-	return mode_in_use;
-}
-
-void jl_engine_set_capacity(size_t sites)
-{
-	capacity_override = sites;
-}
-
 size_t jl_engine_capacity(void)
 {
-	if (capacity_override)
-		return capacity_override;
-	return mode_in_use == JUMP_LABEL_MODE_SINGLE ? 1 : SIZE_MAX;
+	if (jl_engine.capacity)
+		return jl_engine.capacity;
+	return jl_engine.mode == JUMP_LABEL_MODE_SINGLE ? 1 : SIZE_MAX;
 }
 
 static int check_guard(struct jl_report *report)
 {
-	return mode_traps(mode_in_use) ? jl_trap_check(report) : 0;
+	return jl_mode_traps(jl_engine.mode) ? jl_trap_check(report) : 0;
 }
 
 int jl_engine_probe(struct jl_report *report, bool every_site)
@@ -293,8 +253,8 @@ int jl_engine_probe(struct jl_report *report, bool every_site)
 static int run_slices(struct jl_report *report, struct jump_label_batch rest, enum jl_syncs syncs)
 {
 	size_t capacity = jl_engine_capacity();
-	struct jl_protocol protocol = { mode_traps(mode_in_use) ? jl_arch.trap_guard
-								: jl_arch.trapless_guard,
+	struct jl_protocol protocol = { jl_mode_traps(jl_engine.mode) ? jl_arch.trap_guard
+								      : jl_arch.trapless_guard,
 					syncs };
 	int err = 0;
 

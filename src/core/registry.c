@@ -12,26 +12,21 @@
  */
 #include "core/module.h"
 
-static _Atomic(struct jl_module *) first_module;
+_Atomic(struct jl_module *) jl_first_module;
 static atomic_uint registry_readers[2];
 static atomic_uint registry_epoch;
-static size_t registered_sites;
-
-struct jl_module *jl_registry_first(void)
-{
-	return first_module;
-}
+size_t jl_site_count;
 
 void jl_registry_add(struct jl_module *module)
 {
-	_Atomic(struct jl_module *) *link = &first_module;
+	_Atomic(struct jl_module *) *link = &jl_first_module;
 	struct jl_module *next;
 
 	while ((next = *link) && (uintptr_t)next->record < (uintptr_t)module->record)
 		link = &next->next;
 	module->next = next;
 	*link = module;
-	registered_sites += module->site_count;
+	jl_site_count += module->site_count;
 }
 
 /* Both counts are drained, since a reader may have read the epoch long before it counted in. */
@@ -48,13 +43,13 @@ static void wait_for_registry_readers(void)
 
 void jl_registry_remove(struct jl_module *module)
 {
-	_Atomic(struct jl_module *) *link = &first_module;
+	_Atomic(struct jl_module *) *link = &jl_first_module;
 	struct jl_module *next;
 
 	while ((next = *link) != module)
 		link = &next->next;
 	*link = atomic_load(&module->next);
-	registered_sites -= module->site_count;
+	jl_site_count -= module->site_count;
 	wait_for_registry_readers();
 }
 
@@ -94,7 +89,7 @@ void jl_registry_after_fork(void)
 
 struct jl_module *jl_registry_with_record(const struct jump_label_module *record)
 {
-	struct jl_module *module = first_module;
+	struct jl_module *module = jl_first_module;
 
 	while (module && (uintptr_t)module->record < (uintptr_t)record)
 		module = module->next;
@@ -116,11 +111,6 @@ struct jl_text *jl_registry_text_of(uintptr_t code)
 			if (code >= module->texts[i].start && code < module->texts[i].end)
 				return &module->texts[i];
 	return NULL;
-}
-
-size_t jl_registry_site_count(void)
-{
-	return registered_sites;
 }
 
 size_t jl_registry_sites_of(const struct static_key *key)

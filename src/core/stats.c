@@ -4,22 +4,12 @@
 
 #include "core/base.h"
 
-static _Atomic uint64_t stat_counters[JL_COUNTERS];
+_Atomic uint64_t jl_stats[JL_COUNTERS];
 
 static struct {
 	atomic_uint calls_left; /* up to and including the one that fails */
 	atomic_int outcome;
 } injected_faults[JUMP_LABEL_CALL_SYNC + 1];
-
-void jl_stat_add(enum jl_counter counter, uint64_t amount)
-{
-	atomic_fetch_add_explicit(&stat_counters[counter], amount, memory_order_relaxed);
-}
-
-uint64_t jl_stat_read(enum jl_counter counter)
-{
-	return atomic_load_explicit(&stat_counters[counter], memory_order_relaxed);
-}
 
 int jl_count_call(enum jump_label_call call)
 {
@@ -30,7 +20,7 @@ int jl_count_call(enum jump_label_call call)
 		;
 	if (left == 1)
 		return injected_faults[call].outcome;
-	jl_stat_add((enum jl_counter)call, 1);
+	jl_stats[call]++;
 	return 0;
 }
 

@@ -15,8 +15,7 @@ static int begin_hold(struct jl_hold *hold)
 
 	if (err)
 		return err;
-	hold->queue = (struct jl_site **)malloc((jl_registry_site_count() + 1) *
-						sizeof(struct jl_site *));
+	hold->queue = (struct jl_site **)malloc((jl_site_count + 1) * sizeof(struct jl_site *));
 	return hold->queue ? 0 : jl_fail(hold->txn.report, ENOMEM, "no memory for the queue");
 }
 
@@ -154,7 +153,7 @@ struct jump_entry *jump_label_entry_next(const struct static_key *key,
 	if (!key)
 		jl_note(hold->txn.report, "the key is NULL; pass the address of a key");
 	else if (!previous)
-		next = next_site(jl_registry_first(), key, 0);
+		next = next_site(jl_first_module, key, 0);
 	else if (!jl_entry_find(hold->txn.report, previous, &place))
 		next = next_site(place.module, key, (size_t)(place.site - place.module->sites) + 1);
 	(void)jl_hold_leave(hold, 0);

@@ -8,6 +8,7 @@
 /* Locking and staging. commit.c carries out what was staged. */
 
 struct jl_lock jl_key_lock = JL_LOCK_INIT;
+bool jl_fast_path_is_off;
 
 static int refuse_reentry(struct jl_report *report)
 {
@@ -259,8 +260,8 @@ static bool only_repairs(struct jump_label_batch batch)
 static int patch_sites(struct jl_txn *txn, bool must_repair)
 {
 	uint64_t began = jl_clock_ns(CLOCK_MONOTONIC);
-	uint64_t syncs = jl_stat_read(JL_COUNT_SYNCS);
-	uint64_t nanoseconds = jl_stat_read(JL_COUNT_NANOSECONDS);
+	uint64_t syncs = jl_stats[JL_COUNT_SYNCS];
+	uint64_t nanoseconds = jl_stats[JL_COUNT_NANOSECONDS];
 	struct jump_label_batch batch;
 
 	/* Pairs with the load on a site's true side, which may run before the key is published. */
@@ -272,8 +273,8 @@ static int patch_sites(struct jl_txn *txn, bool must_repair)
 	bool collected = !err;
 
 	err = jl_end_batch(batch, began, err ? err : jl_engine_apply(txn->report, batch));
-	txn->cost.syncs = jl_stat_read(JL_COUNT_SYNCS) - syncs;
-	txn->cost.nanoseconds = jl_stat_read(JL_COUNT_NANOSECONDS) - nanoseconds;
+	txn->cost.syncs = jl_stats[JL_COUNT_SYNCS] - syncs;
+	txn->cost.nanoseconds = jl_stats[JL_COUNT_NANOSECONDS] - nanoseconds;
 	/* A failed repair of other keys is logged, but it is no reason to lose this count. */
 	return err && collected && !must_repair && only_repairs(batch) ? 0 : err;
 }
@@ -322,7 +323,7 @@ static void prefault_new_modules(struct jl_report *report)
 	bool is_quiet = jl_engine_is_quiet();
 
 	jl_for_each_module(module)
-		if (module->stale && (is_quiet || jl_writer_in_use() == JUMP_LABEL_WRITER_OPEN))
+		if (module->stale && (is_quiet || jl_writer_in_use == JUMP_LABEL_WRITER_OPEN))
 			(void)jl_writer_probe_module(report, module, is_quiet);
 }
 
@@ -348,13 +349,6 @@ int jl_txn_heal(struct jl_txn *txn)
 	return err ? err : jl_verify_all(txn->report, false);
 }
 
-static bool is_fast_path_suspended;
-
-void jl_txn_suspend_fast_path(bool suspended)
-{
-	is_fast_path_suspended = suspended;
-}
-
 static bool stays_on(int count, enum jump_label_op op)
 {
 	return op == JUMP_LABEL_INC ? count > 0 && count < INT_MAX
@@ -375,7 +369,7 @@ bool jl_txn_recount(struct static_key *key, enum jump_label_op op)
 
 	bool is_done = stays_on(key->count, op) && !jl_key_is_number(key) &&
 		       !why_unchangeable(key) && !jl_key_is_sealed(key) && !jl_collect_is_due() &&
-		       !is_fast_path_suspended;
+		       !jl_fast_path_is_off;
 
 	if (is_done)
 		__atomic_store_n(&key->count, key->count + (op == JUMP_LABEL_INC ? 1 : -1),

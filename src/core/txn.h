@@ -167,7 +167,7 @@ bool jl_needs_repair(void);
 bool jl_txn_recount(struct static_key *key, enum jump_label_op op);
 
 /* While this is set, every count goes through a commit and its hooks. */
-void jl_txn_suspend_fast_path(bool suspended);
+extern bool jl_fast_path_is_off;
 
 void jl_txn_discard(struct jl_txn *txn);
 

@@ -22,8 +22,8 @@ enum {
 	READ_AHEAD = 256 /* so that close sites share one copy into the buffer */
 };
 
-static enum jump_label_writer chosen_writer = JUMP_LABEL_WRITER_AUTO;
-static _Atomic(enum jump_label_writer) writer_in_use = JUMP_LABEL_WRITER_MPROTECT;
+enum jump_label_writer jl_chosen_writer = JUMP_LABEL_WRITER_AUTO;
+_Atomic(enum jump_label_writer) jl_writer_in_use = JUMP_LABEL_WRITER_MPROTECT;
 static bool may_fall_back = true; /* the choice is AUTO, and the mode is not the quiet one */
 static bool has_write_failed;	  /* since jl_writer_open */
 static const char *failed_remap_call = "mmap";
@@ -140,19 +140,9 @@ int jl_pass_finish(struct jl_pass *pass)
 	return pass->err;
 }
 
-enum jump_label_writer jl_writer_chosen(void)
-{
-	return chosen_writer;
-}
-
-enum jump_label_writer jl_writer_in_use(void)
-{
-	return writer_in_use;
-}
-
 struct jl_pass jl_writer_begin_pass(void)
 {
-	enum jump_label_writer writer = writer_in_use;
+	enum jump_label_writer writer = jl_writer_in_use;
 
 	return (struct jl_pass){ .writer = writer,
 				 .is_buffered = writer == JUMP_LABEL_WRITER_PROC_MEM ||
@@ -177,12 +167,12 @@ int jl_writer_explain(struct jl_report *report, int err)
 	if (!err)
 		return 0;
 	has_write_failed = true;
-	if (writer_in_use == JUMP_LABEL_WRITER_REMAP)
+	if (jl_writer_in_use == JUMP_LABEL_WRITER_REMAP)
 		return jl_fail(report, -err,
 			       "cannot remap text: %s: %s; allow that, or choose "
 			       "JUMP_LABEL_WRITER_MPROTECT or JUMP_LABEL_WRITER_PROC_MEM",
 			       failed_remap_call, jl_strerror(-err));
-	if (writer_in_use != JUMP_LABEL_WRITER_PROC_MEM)
+	if (jl_writer_in_use != JUMP_LABEL_WRITER_PROC_MEM)
 		return jl_fail(report, -err, "cannot write text: %s", jl_strerror(-err));
 	return jl_fail(
 		report, -err, "cannot write text: pwrite to " MEM_FILE ": %s; %s, " INSTEAD_OF_MEM,
@@ -227,7 +217,7 @@ static int try_writer(enum jump_label_writer writer, uintptr_t address)
 		  : jl_arch.mem_writer		    ? jl_mem_open()
 						    : -ENOTSUP;
 
-	writer_in_use = writer;
+	jl_writer_in_use = writer;
 	return err ? err : rewrite_in_place(address);
 }
 
@@ -248,7 +238,7 @@ static int fall_back(struct jl_report *report, int err, uintptr_t address)
 	(void)snprintf(causes, sizeof(causes), "mprotect: %s, and " MEM_FILE ": %s",
 		       jl_strerror(-err), jl_strerror(-mem_err));
 	if (remap_err) {
-		writer_in_use = JUMP_LABEL_WRITER_MPROTECT;
+		jl_writer_in_use = JUMP_LABEL_WRITER_MPROTECT;
 		return jl_fail(report, -remap_err,
 			       "cannot write text: %s, and remapping it: %s: %s; allow one of the "
 			       "three, or build with JUMP_LABEL_NO_PATCH",
@@ -279,16 +269,16 @@ static int open_modules_of(struct jump_label_batch batch)
 int jl_writer_open(struct jl_report *report, struct jump_label_batch batch)
 {
 	has_write_failed = false;
-	if (writer_in_use == JUMP_LABEL_WRITER_OPEN)
+	if (jl_writer_in_use == JUMP_LABEL_WRITER_OPEN)
 		return explain_mprotect(report, open_modules_of(batch));
-	if (writer_in_use == JUMP_LABEL_WRITER_REMAP)
+	if (jl_writer_in_use == JUMP_LABEL_WRITER_REMAP)
 		return jl_writer_explain(report, jl_mem_map_buffer());
-	if (writer_in_use == JUMP_LABEL_WRITER_PROC_MEM) {
+	if (jl_writer_in_use == JUMP_LABEL_WRITER_PROC_MEM) {
 		int err = jl_mem_open();
 
 		if (!err || !may_fall_back)
 			return explain_mem_open(report, err);
-		writer_in_use = JUMP_LABEL_WRITER_MPROTECT;
+		jl_writer_in_use = JUMP_LABEL_WRITER_MPROTECT;
 	}
 	return fall_back(report, jl_pages_open(report, batch), batch.patches[0].address);
 }
@@ -296,10 +286,10 @@ int jl_writer_open(struct jl_report *report, struct jump_label_batch batch)
 /* When the writer that AUTO has fallen back to fails, the next change tries all three again. */
 void jl_writer_close(struct jl_report *report, struct jump_label_batch batch)
 {
-	if (writer_in_use == JUMP_LABEL_WRITER_MPROTECT)
+	if (jl_writer_in_use == JUMP_LABEL_WRITER_MPROTECT)
 		jl_pages_close(report, batch);
 	else if (may_fall_back && has_write_failed)
-		writer_in_use = JUMP_LABEL_WRITER_MPROTECT;
+		jl_writer_in_use = JUMP_LABEL_WRITER_MPROTECT;
 }
 
 /* The first byte of a site that lies on a later page than @address does, or 0. */
@@ -345,25 +335,25 @@ static int probe_text(struct jl_report *report, const struct jl_module *module,
 {
 	int err = check_readable(report, module, text);
 
-	if (err || (writer_in_use == JUMP_LABEL_WRITER_OPEN &&
+	if (err || (jl_writer_in_use == JUMP_LABEL_WRITER_OPEN &&
 		    !jl_module_site_in(module, text->start, text->start)))
 		return err;
 
 	/* mprotect opens the text once for all pages, unless it is locked and would all be copied.
 	 */
-	if (writer_in_use == JUMP_LABEL_WRITER_MPROTECT) {
+	if (jl_writer_in_use == JUMP_LABEL_WRITER_MPROTECT) {
 		text->is_locked = jl_pages_are_locked(text);
 		if (!text->is_locked)
 			err = fall_back(report, jl_pages_open_text(text), text->start);
 	}
 
-	bool is_open = !err && writer_in_use == JUMP_LABEL_WRITER_MPROTECT && !text->is_locked;
+	bool is_open = !err && jl_writer_in_use == JUMP_LABEL_WRITER_MPROTECT && !text->is_locked;
 
 	/* REMAP copies the pages again at each change, so it gains nothing from more than one. */
 	for (uintptr_t at = text->start; !err && at; at = next_site_page(module, text, at)) {
 		err = is_open ? jl_writer_explain(report, rewrite_in_place(at))
 			      : open_and_rewrite(report, at);
-		if (!every_site || writer_in_use == JUMP_LABEL_WRITER_REMAP)
+		if (!every_site || jl_writer_in_use == JUMP_LABEL_WRITER_REMAP)
 			break;
 	}
 	if (is_open)
@@ -433,7 +423,7 @@ static int check_writer_choice(struct jl_report *report, enum jump_label_writer 
 /* Open text is closed before another writer is tried, since any writer succeeds on open text. */
 int jl_writer_choose(struct jl_report *report, enum jump_label_writer choice, bool is_quiet)
 {
-	enum jump_label_writer was_in_use = writer_in_use, writer = choice;
+	enum jump_label_writer was_in_use = jl_writer_in_use, writer = choice;
 	bool could_fall_back = may_fall_back;
 	int err = check_writer_choice(report, choice, is_quiet);
 
@@ -442,28 +432,29 @@ int jl_writer_choose(struct jl_report *report, enum jump_label_writer choice, bo
 	if (choice == JUMP_LABEL_WRITER_AUTO)
 		writer = is_quiet && jl_arch.mem_writer ? JUMP_LABEL_WRITER_PROC_MEM
 							: JUMP_LABEL_WRITER_MPROTECT;
-	writer_in_use = writer;
+	jl_writer_in_use = writer;
 	may_fall_back = choice == JUMP_LABEL_WRITER_AUTO && !is_quiet;
 	err = keep_modules_open(report, writer == JUMP_LABEL_WRITER_OPEN);
 	if (!err && jl_arch.site_size && writer != JUMP_LABEL_WRITER_MPROTECT)
 		err = jl_writer_probe(report, is_quiet && jl_engine_is_quiet());
 	if (err) {
-		writer_in_use = was_in_use;
+		jl_writer_in_use = was_in_use;
 		may_fall_back = could_fall_back;
 		if (was_in_use != JUMP_LABEL_WRITER_OPEN)
 			(void)keep_modules_open(NULL, false);
 	} else {
-		chosen_writer = choice;
+		jl_chosen_writer = choice;
 	}
 	/* AUTO keeps any descriptor for a fall back: it may be impossible to open again. */
-	if (chosen_writer != JUMP_LABEL_WRITER_AUTO && chosen_writer != JUMP_LABEL_WRITER_PROC_MEM)
+	if (jl_chosen_writer != JUMP_LABEL_WRITER_AUTO &&
+	    jl_chosen_writer != JUMP_LABEL_WRITER_PROC_MEM)
 		jl_mem_close();
 	return err;
 }
 
 int jl_writer_suit_mode(struct jl_report *report, bool is_quiet)
 {
-	return chosen_writer == JUMP_LABEL_WRITER_AUTO
-		       ? jl_writer_choose(report, chosen_writer, is_quiet)
-		       : check_writer_choice(report, chosen_writer, is_quiet);
+	return jl_chosen_writer == JUMP_LABEL_WRITER_AUTO
+		       ? jl_writer_choose(report, jl_chosen_writer, is_quiet)
+		       : check_writer_choice(report, jl_chosen_writer, is_quiet);
 }

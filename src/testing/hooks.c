@@ -13,8 +13,10 @@ int jump_label_test_on_phase(jump_label_phase_fn callback, void *arg)
 	struct jl_txn txn;
 	int err = jl_txn_enter(&txn, NULL);
 
-	if (!err)
-		jl_phases_watch(callback, arg);
+	if (!err) {
+		jl_engine.on_phase = callback;
+		jl_engine.on_phase_arg = arg;
+	}
 	return jl_txn_end(&txn, err);
 }
 
@@ -46,7 +48,7 @@ int jump_label_test_set_capacity(size_t capacity)
 	int err = jl_txn_enter(&txn, NULL);
 
 	if (!err)
-		jl_engine_set_capacity(capacity);
+		jl_engine.capacity = capacity;
 	return jl_txn_end(&txn, err);
 }
 
@@ -114,9 +116,9 @@ void jl_test_hooks_clear(void)
 {
 	for (unsigned call = 0; call <= JUMP_LABEL_CALL_SYNC; call++)
 		jl_inject_fault((enum jump_label_call)call, 0, 0);
-	jl_phases_watch(NULL, NULL);
+	jl_engine.on_phase = NULL;
 	jl_trap_watch(NULL, NULL);
-	jl_engine_set_capacity(0);
+	jl_engine.capacity = 0;
 	if (atomic_exchange(&may_have_lost_a_write, false))
 		jl_for_each_module(module)
 			mark_skipped_writes(module);

@@ -108,7 +108,7 @@ static void destroy_save(struct test_save *save)
 static void set_innermost(struct test_save *save)
 {
 	innermost_save = save;
-	jl_txn_suspend_fast_path(save != NULL);
+	jl_fast_path_is_off = save != NULL;
 }
 
 static void push_save(struct test_save *save)
@@ -125,8 +125,8 @@ static int save_current_state(struct jl_report *report)
 		return jl_fail(report, ENOMEM, "no memory to save the keys");
 	push_save(save);
 	jl_state_copy(&save->state);
-	save->mode = jl_engine_mode();
-	save->writer = jl_writer_chosen();
+	save->mode = jl_engine.mode;
+	save->writer = jl_chosen_writer;
 	save->check = jl_check_number();
 	return 0;
 }
@@ -146,9 +146,9 @@ static int restore_settings(struct jl_report *report, const struct test_save *sa
 
 	if (jl_engine_is_quiet() && save->mode != JUMP_LABEL_MODE_QUIET)
 		err = jl_mode_set(report, save->mode);
-	if (!err && jl_writer_chosen() != save->writer)
+	if (!err && jl_chosen_writer != save->writer)
 		err = jl_writer_choose(report, save->writer, jl_engine_is_quiet());
-	if (!err && jl_engine_mode() != save->mode)
+	if (!err && jl_engine.mode != save->mode)
 		err = jl_mode_set(report, save->mode);
 	return err;
 }
