@@ -115,55 +115,50 @@ static bool parse_range(struct terms_parser *parser, struct jl_term *term, const
 	       reject_terms(parser, "the lines \"%s\" run backwards", value);
 }
 
-static bool is_line_range(const char *text)
+static bool add_term(struct terms_parser *parser, struct jl_term term, enum jl_term_kind kind,
+		     const char *value)
 {
-	return !text[strspn(text, "0123456789-")];
-}
+	struct jl_terms *terms = parser->terms;
 
-/* A file's name may hold a colon too, so the term will be tried both ways, and can't be filed. */
-static bool parse_place(struct terms_parser *parser, struct jl_term *term, const char *value)
-{
-	const char *colon = strchr(jl_last_part(value), ':');
-
-	if (!colon || colon == value || !colon[1])
-		return true;
-	if (is_line_range(colon + 1) && !parse_range(parser, term, colon + 1))
+	for (size_t i = 0; i < terms->count; i++)
+		if (terms->term[i].kind == kind)
+			return reject_terms(parser, "\"%s\" is given twice; write a rule for each",
+					    term_names[kind]);
+	term.kind = kind;
+	term.value = (uint8_t)(value - terms->values);
+	term.is_pattern = strpbrk(value, "*?[\\");
+	if (kind == JL_TERM_LINE && !parse_range(parser, &term, value))
 		return false;
-	term->colon = (uint8_t)(colon - value);
-	term->is_pattern = true;
+	terms->term[terms->count++] = term;
 	return true;
 }
 
 static bool parse_term(struct terms_parser *parser)
 {
-	struct jl_terms *terms = parser->terms;
-	const char *value = parser->out;
-	struct jl_term term = {
-		.kind = kind_at(parser->next),
-		.start = (uint8_t)(parser->next - terms->text),
-		.value = (uint8_t)(value - terms->values),
-	};
+	struct jl_term term = { .start = (uint8_t)(parser->next - parser->terms->text) };
+	enum jl_term_kind kind = kind_at(parser->next);
+	char *value = parser->out;
 
-	if (term.kind == JL_TERM_KINDS)
+	if (kind == JL_TERM_KINDS)
 		return reject_terms(parser, "\"%.*s\" is not " LIST_OF_TERMS "%s",
 				    (int)strcspn(parser->next, " "), parser->next,
-				    terms->count ? "; quote a value that has spaces" : "");
-	for (size_t i = 0; i < terms->count; i++)
-		if (terms->term[i].kind == term.kind)
-			return reject_terms(parser, "\"%s\" is given twice; write a rule for each",
-					    term_names[term.kind]);
-	parser->next += strlen(term_names[term.kind]);
+				    parser->terms->count ? "; quote a value that has spaces" : "");
+	parser->next += strlen(term_names[kind]);
 	parser->next += strspn(parser->next, " ");
-	if (!read_value(parser, term.kind))
+	if (!read_value(parser, kind))
 		return false;
-	term.end = (uint8_t)(parser->next - terms->text);
-	term.is_pattern = strpbrk(value, "*?[\\");
-	if (term.kind == JL_TERM_LINE && !parse_range(parser, &term, value))
-		return false;
-	if (term.kind == JL_TERM_FILE && !parse_place(parser, &term, value))
-		return false;
-	terms->term[terms->count++] = term;
-	return true;
+	term.end = (uint8_t)(parser->next - parser->terms->text);
+
+	/* "file a.c:12" and "file a.c:func" are two terms each. In "a:b.c" the colon is the name's.
+	 */
+	char *rest = kind == JL_TERM_FILE ? strrchr(value, ':') : NULL;
+
+	if (!rest || rest == value || !rest[1] || strpbrk(rest, "./"))
+		return add_term(parser, term, kind, value);
+	*rest++ = '\0';
+	return add_term(parser, term, kind, value) &&
+	       add_term(parser, term,
+			rest[strspn(rest, "0123456789-")] ? JL_TERM_FUNC : JL_TERM_LINE, rest);
 }
 
 bool jl_terms_parse(struct jl_terms *terms, const char *text, char message[JL_TERMS_MESSAGE_SIZE])
@@ -217,8 +212,11 @@ size_t jl_path_step_back(const char *path, const char **part)
  * Writes @path without "." and "..", so that it ends where @buffer does, and returns its start. Of
  * a path that is too long, only the last parts are written.
  */
-static char *normalise(const char *path, char *buffer, size_t size)
+static const char *normalise(const char *path, char *buffer, size_t size)
 {
+	if (!strstr(path, "./") && !strstr(path, "//"))
+		return path;
+
 	const char *part = path + strlen(path) + 1;
 	char *start = buffer + size;
 
@@ -248,13 +246,13 @@ static bool fits_path(const struct jl_term *term, const char *glob, const char *
 		return fits(term, glob, jl_last_part(path));
 	glob = normalise(glob, glob_buffer, sizeof(glob_buffer));
 	path = normalise(path, path_buffer, sizeof(path_buffer));
-	while (!fits(term, glob, path)) {
-		path = *glob == '*' ? NULL : strchr(path, '/');
-		if (!path)
-			return false;
-		path++;
-	}
-	return true;
+	if (*glob == '*')
+		return fits(term, glob, path) || (glob[1] == '/' && fits(term, glob + 2, path));
+	for (const char *tail = path; *tail; tail++)
+		if ((tail == path || tail[-1] == '/') &&
+		    (*glob == *tail || strchr("?[\\", *glob)) && fits(term, glob, tail))
+			return true;
+	return false;
 }
 
 /* "libnet" and "libnet.so" both stand for "libnet.so.2". */
@@ -269,24 +267,6 @@ static bool fits_module(const struct jl_term *term, const char *glob, const char
 	return fits_path(term, glob, path);
 }
 
-static bool fits_lines(const struct jl_term *term, int line)
-{
-	return line >= term->first_line && line <= term->last_line;
-}
-
-/* "file a.c:12", "file a.c:1-100" or "file a.c:func". */
-static bool fits_place(const struct jl_term *term, const char *value,
-		       const struct jump_label_statement_record *record)
-{
-	const char *rest = value + term->colon + 1;
-	char file[JL_GLOB_MAX + 1];
-
-	*(char *)mempcpy(file, value, term->colon) = '\0';
-	return (is_line_range(rest) ? fits_lines(term, record->line)
-				    : fits(term, rest, record->function)) &&
-	       fits_path(term, file, record->file);
-}
-
 static bool term_holds(const struct jl_term *term, const char *value, const struct jl_flag *flag)
 {
 	const struct jump_label_statement_record *record = jl_record_of(flag);
@@ -295,10 +275,9 @@ static bool term_holds(const struct jl_term *term, const char *value, const stru
 	case JL_TERM_FUNC:
 		return fits(term, value, record->function);
 	case JL_TERM_LINE:
-		return fits_lines(term, record->line);
+		return record->line >= term->first_line && record->line <= term->last_line;
 	case JL_TERM_FILE:
-		return fits_path(term, value, record->file) ||
-		       (term->colon && fits_place(term, value, record));
+		return fits_path(term, value, record->file);
 	case JL_TERM_CLASS:
 		return fits(term, value, record->class_name);
 	case JL_TERM_MODULE:
@@ -340,9 +319,9 @@ char *jl_terms_explain(const struct jl_terms *terms, struct jl_flag *const *flag
 	int used = snprintf(message, JL_TERMS_MESSAGE_SIZE, "no statement matches %.*s",
 			    failed->end - failed->start, terms->text + failed->start);
 
-	if (failed > first)
+	if (failed->start > first->start)
 		(void)snprintf(message + used, JL_TERMS_MESSAGE_SIZE - (size_t)used,
-			       ", among those that match %.*s", failed[-1].end - first->start,
+			       ", among those that match %.*s", failed->start - 1 - first->start,
 			       terms->text + first->start);
 	return message;
 }

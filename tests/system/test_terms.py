@@ -17,6 +17,8 @@ CHOICES = {
     "file src/*": "main dial",
     "file src/*.c": "main dial",
     "file ./src/net/../main.c": "main",
+    "file */src/*": "main dial",
+    "file src/net/dial.c:1-9": "dial",
     "file net/*": "dial",
     "file *net*l.c": "dial",
     "file t*": "tally",

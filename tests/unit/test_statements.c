@@ -103,6 +103,7 @@ static void terms_that_cannot_be_read_are_refused(void)
 	assert_fails(apply("class http =pmt"), EINVAL, "form \"=pmt\" is not supported");
 	assert_fails(apply("-f"), EINVAL, "form \"-f\" is not supported");
 	assert_fails(apply("func a +p; func b +p"), EINVAL, "form \"+p;\" is not supported");
+	assert_fails(apply("file request.c:9 line 1 +p"), EINVAL, "given twice");
 	assert_fails(apply("file request.c:9-1 +p"), EINVAL, "run backwards");
 	assert_string_equal(run_all(), "");
 }
