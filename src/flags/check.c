@@ -76,16 +76,22 @@ static void note_misfit(struct rule_notes *notes, const struct jl_rule *rule,
 	}
 }
 
-/* Returns the value of the word that @rule spells but does not select, or JL_VALUE_NONE. */
+/* Returns the value of a word that @rule may spell but does not select, or JL_VALUE_NONE. */
 static int missed_word(const struct jl_rule *rule, const struct jl_values *values)
 {
 	int selected = jl_rule_value_for(rule, values);
+	size_t length = strlen(rule->spec.word);
 
-	for (int value = 0; !rule->is_pattern && values->words && value <= values->highest; value++)
-		if (selected == JL_VALUE_DEFAULT
-			    ? jl_is_same_word(rule->spec.word, values->words[value])
-			    : !strcmp(rule->spec.word, values->words[value]))
+	for (int value = 0; !rule->is_pattern && values->words && value <= values->highest;
+	     value++) {
+		const char *word = values->words[value];
+		bool is_start = !strncmp(rule->spec.word, word, length);
+
+		if (selected == JL_VALUE_DEFAULT ? jl_is_same_word(rule->spec.word, word)
+		    : rule->spec.meets_comment	 ? is_start && word[length] == '#'
+						 : is_start && !word[length])
 			return value == selected ? JL_VALUE_NONE : value;
+	}
 	return JL_VALUE_NONE;
 }
 
@@ -154,7 +160,8 @@ static void note_match(size_t position, const struct jl_name *name, void *arg)
 	notes->suits = true;
 	if (flag->is_sealed && jl_rule_decides(rule) && value != static_key_enabled(flag->key))
 		note_skipped(checker, position, name, true);
-	else if (value == checker->winning_value)
+	else if (value == checker->winning_value ||
+		 checker->winner->spec.deadline < rule->spec.deadline)
 		notes->takes_effect = true;
 	else if (!notes->hidden.flag)
 		notes->hidden = (struct conflict){ flag, checker->winner };
@@ -374,18 +381,23 @@ static void diagnose_ambiguous(struct jl_check *check, const struct jl_rule *rul
 			       const struct jl_name *name)
 {
 	int word = missed_word(rule, &name->values);
+	char index[16], for_word[JL_NAME_MAX + 32] = "rename it";
 
+	(void)snprintf(index, sizeof(index), "%d", word);
+	if (jl_number_value(&name->values, index) == word)
+		(void)snprintf(for_word, sizeof(for_word), "write %s=%d", name->text, word);
 	if (jl_rule_decides(rule))
 		diagnose(check, JL_CHECK_AMBIGUOUS, rule,
-			 "\"%s\" is ambiguous: it spells two words of \"%s\"; write %d or %d",
-			 rule->spec.word, name->text, jl_rule_value_for(rule, &name->values), word);
+			 "\"%s\" is ambiguous: no rule can spell the word \"%s\" of \"%s\"; for "
+			 "that "
+			 "word %s, and for any other write it exactly",
+			 rule->spec.word, name->values.words[word], name->text, for_word);
 	else
 		diagnose(
 			check, JL_CHECK_AMBIGUOUS, rule,
 			"\"%s\" is ambiguous: it is a word of \"%s\", and it also withdraws rules; "
-			"for the word write %s=%d, and to withdraw write [%c]%s=default",
-			rule->spec.word, name->text, name->text, word, name->text[0],
-			name->text + 1);
+			"for the word %s, and to withdraw write [%c]%s=default",
+			rule->spec.word, name->text, for_word, name->text[0], name->text + 1);
 }
 
 static void diagnose_conflict(struct jl_check *check, unsigned kind, const struct jl_rule *rule,

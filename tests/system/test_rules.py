@@ -115,6 +115,8 @@ class Values(OperatedCase):
         self.assertEqual(self.branches("zip.effort=default")["call"], -errno.EINVAL)
         message = self.ctl("set", "zip.effort=Default", status=REFUSED).stderr
         self.assertRegex(message, r"ambiguous.* zip.effort=0, .* \[z\]ip.effort=default")
+        self.assertIn("zip.effort=3", self.ctl("set", "zip.effort=best#2", status=REFUSED).stderr)
+        self.ctl("set", "zip.effort=best #2")
         self.ctl("set", "zip.effort=0")
         self.assert_branches(effort=0)
         self.ctl("set", "[z]ip.effort=default")
@@ -135,6 +137,7 @@ class Values(OperatedCase):
             self.assertIn("will change nothing", self.ctl("set", "--for", "1h", rule).stderr)
         for rule in "net.rx=off", "net.rx=default", "cache.write=shadow", "+p":
             self.assertEqual(self.ctl("set", "--for", "30m", rule).stderr, "")
+        self.assertEqual(self.ctl("set", "cache.enabled=off", "cache.enabled=on for 5m").stderr, "")
 
     def test_an_empty_set_is_refused(self):
         self.serve()

@@ -23,7 +23,7 @@ JUMP_LABEL_FLAG(size, "gr\u00f6\u00dfe", "5 \u00b5s");
 JUMP_LABEL_FLAG(fast, "fast", "");
 JUMP_LABEL_ENUM_FLAG(writes, "cache.write", "", "off", "shadow", "on");
 JUMP_LABEL_ENUM_FLAG(lanes, "simd.lanes", "", "1", "4", "8", "16");
-JUMP_LABEL_ENUM_FLAG(effort, "zip.effort", "", "default", "fast", "best");
+JUMP_LABEL_ENUM_FLAG(effort, "zip.effort", "", "default", "fast", "best", "best#2");
 
 #define VALUE(number)                                                      \
 	(static_int_at_least(number, 1) + static_int_at_least(number, 2) + \
