@@ -15,7 +15,7 @@
 static _Atomic(jump_label_debug_fn) own_sink;
 
 /*
- * A thread has a value for this key while it prints a statement. It is not a _Thread_local, whose
+ * While a thread prints a statement, this key marks its frame. It is not a _Thread_local, whose
  * first use in a library that dlopen has loaded can allocate, and aborts if that fails.
  */
 static pthread_key_t printing;
@@ -26,14 +26,18 @@ static void create_printing_key(void)
 	has_printing_key = !pthread_key_create(&printing, NULL);
 }
 
-/* Returns false if this thread is printing already: the sink or malloc has reached a statement. */
-static bool begin_printing(void)
+/*
+ * Returns false if this thread is printing already: the sink or malloc has reached a statement.
+ * Such a statement is deeper in the stack. A mark that is not above @frame was left by a sink that
+ * threw.
+ */
+static bool begin_printing(void *frame)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, create_printing_key);
-	return !has_printing_key ||
-	       (!pthread_getspecific(printing) && !pthread_setspecific(printing, &printing));
+	return !has_printing_key || ((uintptr_t)pthread_getspecific(printing) <= (uintptr_t)frame &&
+				     !pthread_setspecific(printing, frame));
 }
 
 static void end_printing(void)
@@ -134,7 +138,7 @@ void jump_label_debug_print(const struct jump_label_statement_record *record, co
 {
 	va_list args;
 	int caller_errno = errno;
-	bool is_outermost = begin_printing();
+	bool is_outermost = begin_printing(__builtin_frame_address(0));
 
 	errno = caller_errno;
 	if (!is_outermost)

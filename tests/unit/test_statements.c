@@ -323,6 +323,25 @@ static void a_statement_within_the_sink_is_dropped(void)
 	assert_int_equal(deliveries, 2);
 }
 
+static jmp_buf escape;
+
+static void jump_out(const struct jump_label_statement *statement, const char *message)
+{
+	(void)statement, (void)message;
+	deliveries++;
+	longjmp(escape, 1); /* NOLINT(cert-err52-cpp) */
+}
+
+static void a_sink_that_does_not_return_is_called_again(void)
+{
+	jump_label_debug_set_sink(jump_out);
+	assert_ok(apply("+p"));
+	for (volatile int i = 0; i < 3; i++)
+		if (!setjmp(escape))
+			print("gone");
+	assert_int_equal(deliveries, 3);
+}
+
 static void the_default_sink_writes_whole_and_plain_lines(void)
 {
 	static const char prefix[] = "print.h:7: print: [plain] ";
@@ -365,6 +384,7 @@ RUN_TESTS(TEST(terms_choose_statements), TEST(terms_that_cannot_be_read_are_refu
 	  TEST(a_rule_for_many_is_one_event), TEST(a_change_that_fails_switches_nothing),
 	  TEST(a_program_can_walk_the_list),
 	  TEST(the_sink_gets_the_statement_and_the_whole_message),
+	  TEST(a_sink_that_does_not_return_is_called_again),
 	  TEST(a_statement_within_the_sink_is_dropped),
 	  TEST(the_default_sink_writes_whole_and_plain_lines))
 
