@@ -5,7 +5,9 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "flags/flags.h"
 #include "tool/tool.h"
@@ -283,6 +285,11 @@ static void print_rule(const struct reply *reply, size_t row)
 
 void print_rules(struct reply *replies, size_t count)
 {
+	struct stat output;
+
+	/* The file that these are added to may lack its last newline. */
+	if (!fstat(STDOUT_FILENO, &output) && S_ISREG(output.st_mode) && output.st_size)
+		putchar('\n');
 	for (const struct reply *reply = replies; reply < replies + count; reply++) {
 		print_heading(replies, count, reply, "# ");
 		for (size_t row = 0; row < reply->row_count; row++)

@@ -208,3 +208,18 @@ class MovingRules(OperatedCase):
                 self.assertEqual(self.branches(), before)
                 self.ctl("status")
                 self.stop()
+
+    def test_a_kill_switch_for_a_plugin_that_is_not_loaded_stays_last(self):
+        self.serve("plug.fast = off\n")
+        self.branches("net.*=on, plug.fast=on")
+        self.ctl("set", "plug.fast=default")
+        self.assertRegex(self.ctl("rules").stdout, r"\nplug.fast=off .*\n$")
+
+    def test_a_file_without_its_last_newline(self):
+        self.serve("# a note")
+        self.ctl("set", "cache.enabled=off")
+        tool = installed() / "bin/jumplabelctl"
+        run("sh", "-c", f"{{ cat flags.conf; {tool} -s flags rules; }} >both", cwd=self.folder)
+        self.replace_file((self.folder / "both").read_text())
+        self.ctl("set", "*=default")
+        self.assert_branches(cache=0)
