@@ -139,6 +139,12 @@ class Values(OperatedCase):
             self.assertEqual(self.ctl("set", "--for", "30m", rule).stderr, "")
         self.assertEqual(self.ctl("set", "cache.enabled=off", "cache.enabled=on for 5m").stderr, "")
 
+    def test_a_sign_alone_is_no_option(self):
+        self.serve("+p\n")
+        self.ctl("set", "-p")
+        self.assert_branches(http=0, tls=0)
+        self.assertIn('"-pf"', self.ctl("set", "class", "tls", "-pf", status=REFUSED).stderr)
+
     def test_an_empty_set_is_refused(self):
         self.serve()
         for rules in "", " ", "# net.rx=on", ",":
