@@ -1,55 +1,83 @@
-"""Each feature makes only the system calls that the table in docs/syscalls.md lists for it."""
+"""Each feature runs under a killing filter that is built from the table in docs/syscalls.md."""
 
+import functools
 import re
+import signal
 import subprocess
 
-from project import PATIENCE, ROOT, Case, need
+from project import PATIENCE, ROOT, Case, need, run, scratch
 from service import ctl
 
 # The page leaves these out of its table.
 MALLOC_AND_MUTEXES = {"brk", "mmap", "munmap", "mprotect", "madvise", "getrandom", "futex"}
 
-# The program's own waiting and its word to the test, and strace's name for a wait that goes on.
-NOT_THE_LIBRARY = r'\b(poll\(|write\(1, "ready|restart_syscall\().*'
+# The program's own, and the kernel's name for a wait that goes on.
+NOT_THE_LIBRARY = {"writev", "pselect6", "exit_group", "restart_syscall"}
+FORKING = {"clone", "set_robust_list", "wait4"}
 
 LOOP = "The event loop"
+TIMER = "The loop's timer"
+LOG = "The default log"
 LOADING = "Loading a flag file"
+SOCKET = "The socket", LOOP, LOG
 
 
-def documented(row):
-    section = (ROOT / "docs/syscalls.md").read_text()
-    cell = dict(re.findall(r"(?m)^\| (.*?) \| (.*) \|$", section))[row]
-    return set(re.findall(r"`(\w+)`", cell))
+@functools.cache
+def call_numbers():
+    macros = run("gcc", "-dM", "-E", "-", input="#include <sys/syscall.h>").stdout
+    return dict(re.findall(r"__NR_(\w+) (\d+)", macros))
 
 
 class Calls(Case):
+    table = ROOT / "docs/syscalls.md"
+    program = None
+
     def setUp(self):
         super().setUp()
         need("strace")
-        self.program = self.build("features", "features.c")
+        Calls.program = Calls.program or self.build("features", "features.c").rename(
+            scratch() / "features"
+        )
         (self.folder / "flags.conf").touch()
         (self.folder / "on.conf").write_text("key=on\n")
 
-    def trace(self, feature, act=None):
+    def documented(self, row):
+        cell = dict(re.findall(r"(?m)^\| (.*?) \| (.*) \|$", self.table.read_text()))[row]
+        return set(re.findall(r"`(\w+)`", cell))
+
+    def trace(self, feature, allowed=(), act=None):
         """The names of the calls between the program's marks, in all of its threads."""
         path = self.folder / "trace"
-        command = ["strace", "-f", "-o", path, self.program, feature]
+        numbers = [call_numbers()[name] for name in allowed if name in call_numbers()]
+        command = ["strace", "-f", "-o", path, self.program, feature, *numbers]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         process = self.start(command, cwd=self.folder, **pipes)
         if act and process.stdout.readline():
             act()
         _, errors = process.communicate(timeout=PATIENCE)
-        self.assertEqual(process.returncode, 0, errors)
-        _, between, _ = re.split(r'write\(2, "", 0', path.read_text())
-        return set(re.findall(r"(?m)^\d+ +(\w+)\(", re.sub(NOT_THE_LIBRARY, "", between)))
+        self.assertEqual(process.returncode, 0, errors + path.read_text()[-800:])
+        _, between, _ = path.read_text().split('writev(2, [{iov_base="",')
+        return set(re.findall(r"(?m)^\d+ +(\w+)\(", between))
 
     def check(self, feature, *rows, also=frozenset(), act=None):
         """The first row is the feature's own, and the others are those that it refers to."""
-        traced = self.trace(feature, act)
         rows += ("Any change", "The `mprotect` writer")
-        allowed = MALLOC_AND_MUTEXES.union(also, *map(documented, rows))
-        self.assertEqual(traced - allowed, set(), f'not listed for "{rows[0]}"')
-        return traced
+        allowed = MALLOC_AND_MUTEXES.union(NOT_THE_LIBRARY, also, *map(self.documented, rows))
+        return self.trace(feature, allowed, act)
+
+    def operate(self):
+        """Gives every command, with lists that are long enough for qsort to call sysinfo."""
+        socket = ["-s", self.folder / "control"]
+        ctl(socket, "set", *[f"many.{n}=on" for n in range(10, 150)], "class many = on")
+        ctl(socket, "set", "--force", "key=on", "plugin.flag=on")
+        for words in ("list", "sites", "stats", "history", "debug", "rules", ["explain", "*"]):
+            ctl(socket, words)
+        ctl(socket, "status", status=1)
+        ctl(socket, "set", "key=off", status=None)
+
+    def test_the_filter_kills(self):
+        numbers = [call_numbers()[name] for name in NOT_THE_LIBRARY]
+        run(self.program, "change", numbers, cwd=self.folder, status=-signal.SIGSYS)
 
     def test_a_change(self):
         self.assertLessEqual({"membarrier", "mprotect"}, self.check("change"))
@@ -61,7 +89,7 @@ class Calls(Case):
         self.assertIn("rt_sigaction", self.check("int3", "The `int3` modes"))
 
     def test_the_default_log(self):
-        self.assertIn("write", self.check("log_a_line", "The default log"))
+        self.assertIn("write", self.check("log_a_line", LOG))
 
     def test_unloading_a_module(self):
         self.build("plugin.so", "features.c", "-DPLUGIN")
@@ -74,7 +102,7 @@ class Calls(Case):
         self.assertIn("read", self.check("load", LOADING))
 
     def test_deferred_release_on_the_helper_thread(self):
-        rows = "Deferred release", LOOP, "Its helper thread"
+        rows = "Deferred release", LOOP, TIMER, "Its helper thread"
         traced = self.check("deferred", *rows, also=self.trace("bare_thread"))
         self.assertIn("timerfd_settime", traced)
 
@@ -82,19 +110,58 @@ class Calls(Case):
         def replace():
             (self.folder / "on.conf").rename(self.folder / "flags.conf")
 
-        traced = self.check(
-            "watch", "Watching a file", LOOP, LOADING, "Deferred release", act=replace
-        )
+        traced = self.check("watch", "Watching a file", LOOP, LOADING, TIMER, act=replace)
         self.assertIn("inotify_add_watch", traced)
 
     def test_the_socket(self):
-        def operate():
-            for words in ("list", "sites", "stats", "history", ["set", "key=on"]):
-                ctl("-s", self.folder / "control", words)
+        self.assertIn("accept4", self.check("control", *SOCKET, act=self.operate))
 
-        traced = self.check("control", "The socket", LOOP, "The default log", act=operate)
-        self.assertIn("accept4", traced)
+    def test_groups_on_the_socket(self):
+        traced = self.check("groups", "Groups on the socket", *SOCKET, act=self.operate)
+        self.assertIn("chmod", traced)
+
+    def test_a_statement(self):
+        self.assertIn("write", self.check("statement", LOG))
+
+    def test_a_time_limit(self):
+        self.assertIn("timerfd_settime", self.check("time_limit", LOOP, TIMER))
+
+    def test_a_parent_of_followers(self):
+        rows = "A parent of followers, from its first fork", LOOP, TIMER
+        self.assertLessEqual({"memfd_create", "kill"}, self.check("parent", *rows, also=FORKING))
+
+    def test_a_follower(self):
+        self.check("follower", "A follower", LOOP, TIMER, act=self.operate)
+
+    def test_kept_rules(self):
+        traced = self.check("keep", "Kept rules", *SOCKET, TIMER, act=self.operate)
+        self.assertIn("fdatasync", traced)
+
+    def test_a_follower_of_kept_rules(self):
+        (self.folder / "keeps").touch()
+        rows = "A follower, where rules are kept", "A follower", LOOP, TIMER
+        self.assertIn("pread64", self.check("follower", *rows, act=self.operate))
+
+    def test_the_open_writer(self):
+        self.assertIn("mprotect", self.check("open_text", "The `OPEN` writer"))
+
+    def test_the_remap_writer(self):
+        self.assertIn("memfd_create", self.check("remap", "The `REMAP` writer"))
+
+    def test_readers(self):
+        self.assertIn("membarrier", self.check("readers", "Readers, and the wait for them"))
 
     def test_stacks(self):
         traced = self.check("stacks", "Stacks", also=self.trace("bare_dlopen"))
         self.assertIn("pipe2", traced)
+
+
+class CallsOfRelease02(Calls):
+    """A filter that was written for an earlier release keeps that release's features working."""
+
+    table = ROOT / "tests/system/syscalls-0.2.txt"
+    test_the_filter_kills = test_kept_rules = test_a_follower_of_kept_rules = None
+    test_the_open_writer = test_the_remap_writer = test_readers = None
+
+    def documented(self, row):
+        return super().documented("Deferred release" if row == TIMER else row)

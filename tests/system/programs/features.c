@@ -1,20 +1,58 @@
 /* SPDX-License-Identifier: MIT */
-/* Uses the named feature between two marks that a trace shows. It runs in a folder of its own. */
+/*
+ * Uses the named feature between two marks that a trace shows. It runs in a folder of its own.
+ *
+ *	features FEATURE [NUMBER...]
+ *
+ * With numbers, a filter kills it for any other system call. The program's own work uses only calls
+ * that the library never makes: writev, pselect6, and those of fork, wait and exit.
+ */
 #include <dlfcn.h>
-#include <poll.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/select.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <jumplabel/control.h>
+#include <jumplabel/debug.h>
 #include <jumplabel/deferred.h>
 #include <jumplabel/jump_label.h>
+#include <jumplabel/tracepoint.h>
 
 #include "check.h"
 
 static DEFINE_STATIC_KEY_DEFERRED_FALSE(key, 1);
 #ifndef PLUGIN
 JUMP_LABEL_FLAG(key.key, "key", "");
+
+/* Enough of each for long lists. */
+#define FLAG(n)                                  \
+	static DEFINE_STATIC_KEY_FALSE(flag##n); \
+	JUMP_LABEL_FLAG(flag##n, "many." #n, "");
+#define CHECKS(n) sum += static_branch_unlikely(&flag##n) + jump_label_debug_enabled("many", #n);
+#define TEN(each, n)                                                                            \
+	each(n##0) each(n##1) each(n##2) each(n##3) each(n##4) each(n##5) each(n##6) each(n##7) \
+		each(n##8) each(n##9)
+#define MANY(each)                                                                                 \
+	TEN(each, 1)                                                                               \
+	TEN(each, 2) TEN(each, 3) TEN(each, 4) TEN(each, 5) TEN(each, 6) TEN(each, 7) TEN(each, 8) \
+		TEN(each, 9) TEN(each, 10) TEN(each, 11) TEN(each, 12) TEN(each, 13) TEN(each, 14)
+
+MANY(FLAG)
+
+__attribute__((used)) static int run_many(void)
+{
+	int sum = 0;
+
+	MANY(CHECKS)
+	return sum;
+}
 #endif
 
 static __attribute__((noinline)) bool is_on(void)
@@ -22,18 +60,52 @@ static __attribute__((noinline)) bool is_on(void)
 	return static_branch_unlikely(&key.key);
 }
 
-static void mark(void)
+static void say(int fd, const char *text)
 {
-	CHECK(!write(STDERR_FILENO, "", 0));
+	CHECK(writev(fd, &(struct iovec){ (char *)text, strlen(text) }, 1) >= 0);
+}
+
+static char **allowed;
+
+static void install_filter(void)
+{
+	static struct sock_filter code[BPF_MAXINSNS] = { BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0) };
+	struct sock_fprog filter = { 1, code };
+
+	for (; *allowed; allowed++) {
+		unsigned number = (unsigned)strtoul(*allowed, NULL, 10);
+
+		code[filter.len++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, number, 0, 1);
+		code[filter.len++] = (struct sock_filter)BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW);
+	}
+	code[filter.len++] = (struct sock_filter)BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS);
+	if (filter.len > 2)
+		CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) &&
+		      !prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &filter));
+}
+
+static void wait_for(int loop)
+{
+	fd_set readable;
+
+	FD_ZERO(&readable);
+	FD_SET(loop, &readable);
+	CHECK(pselect(loop + 1, &readable, NULL, NULL, NULL, NULL) == 1);
+}
+
+static void serve_until(int loop, bool state)
+{
+	while (is_on() != state) {
+		wait_for(loop);
+		CHECK(jump_label_loop_run() >= 0);
+	}
 }
 
 /* Tells the test to act, and serves the loop until that has switched the key on. */
 static void serve(int loop)
 {
-	CHECK(write(STDOUT_FILENO, "ready\n", 6) == 6);
-	while (!is_on())
-		CHECK(poll(&(struct pollfd){ loop, POLLIN, 0 }, 1, -1) == 1 &&
-		      jump_label_loop_run() >= 0);
+	say(STDOUT_FILENO, "ready\n");
+	serve_until(loop, true);
 }
 
 static void change(void)
@@ -45,6 +117,39 @@ static void mem(void)
 {
 	CHECK(!jump_label_set_writer(JUMP_LABEL_WRITER_PROC_MEM));
 	change();
+}
+
+static void open_text(void)
+{
+	CHECK(!jump_label_set_writer(JUMP_LABEL_WRITER_OPEN));
+	change();
+}
+
+static void remap(void)
+{
+	CHECK(!jump_label_set_writer(JUMP_LABEL_WRITER_REMAP));
+	change();
+}
+
+static void statement(void)
+{
+	CHECK(!jump_label_flags_apply("class shop = on"));
+	jump_label_debug("shop", "order %d", 1);
+}
+
+static void readers(void)
+{
+	jump_label_read_lock();
+	jump_label_read_unlock();
+	CHECK(!jump_label_wait_for_readers());
+}
+
+static void time_limit(void)
+{
+	int loop = jump_label_loop_fd();
+
+	CHECK(!jump_label_flags_apply("key=on for 1s") && is_on());
+	serve_until(loop, false);
 }
 
 static void int3(void)
@@ -86,7 +191,7 @@ static void deferred(void)
 {
 	CHECK(static_branch_deferred_inc(&key) && static_branch_slow_dec_deferred(&key));
 	while (is_on())
-		poll(NULL, 0, 1);
+		pselect(0, NULL, NULL, NULL, &(struct timespec){ .tv_nsec = 1000000 }, NULL);
 }
 
 static void watch(void)
@@ -98,13 +203,79 @@ static void watch(void)
 	CHECK(!jump_label_flags_unwatch());
 }
 
+/* The test's last command switches the key off again, and its reply is not waited for. */
+static void serve_socket(int loop)
+{
+	CHECK(!jump_label_control_start("control"));
+	serve(loop);
+	serve_until(loop, false);
+	CHECK(!jump_label_control_stop());
+}
+
 static void control(void)
+{
+	serve_socket(jump_label_loop_fd());
+}
+
+static void groups(void)
+{
+	CHECK(!jump_label_control_allow(4242, 4243));
+	control();
+}
+
+static void keep(void)
 {
 	int loop = jump_label_loop_fd();
 
+	CHECK(!jump_label_flags_keep("kept"));
+	serve_socket(loop);
+}
+
+static void wait_for_child(void)
+{
+	int status;
+
+	CHECK(wait(&status) > 0 && !status);
+}
+
+/* The child is under the parent's filter, whose calls include a follower's. */
+static void parent(void)
+{
+	struct jump_label_flags_status status;
+
+	if (!fork()) {
+		int loop = jump_label_loop_fd();
+
+		CHECK(!jump_label_flags_follow());
+		serve_until(loop, true);
+		_exit(0);
+	}
+	do
+		CHECK(!jump_label_flags_get_status(&status, sizeof(status)));
+	while (!status.followers);
+	CHECK(!jump_label_flags_apply("key=on"));
+	wait_for_child();
+	CHECK(!jump_label_flags_get_status(&status, sizeof(status)) && !status.followers);
+}
+
+/* Only the child has a filter. */
+static void follower(void)
+{
+	int loop = jump_label_loop_fd();
+
+	CHECK(access("keeps", F_OK) || !jump_label_flags_keep("kept"));
 	CHECK(!jump_label_control_start("control"));
-	serve(loop);
-	CHECK(!jump_label_control_stop());
+	if (!fork()) {
+		install_filter();
+		loop = jump_label_loop_fd();
+		CHECK(!jump_label_flags_follow());
+		serve(loop);
+		serve_until(loop, false);
+		_exit(0);
+	}
+	serve_until(loop, true);
+	serve_until(loop, false);
+	wait_for_child();
 }
 
 static int name_frame(const struct jump_label_event *event, void *name)
@@ -147,19 +318,24 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*use)(void);
 	} features[] = {
-		FEATURE(change),      FEATURE(mem),	 FEATURE(int3),	  FEATURE(log_a_line),
-		FEATURE(unload),      FEATURE(callback), FEATURE(load),	  FEATURE(deferred),
-		FEATURE(watch),	      FEATURE(control),	 FEATURE(stacks), FEATURE(bare_thread),
-		FEATURE(bare_dlopen),
+		FEATURE(change),      FEATURE(mem),	   FEATURE(int3),   FEATURE(log_a_line),
+		FEATURE(unload),      FEATURE(callback),   FEATURE(load),   FEATURE(deferred),
+		FEATURE(watch),	      FEATURE(control),	   FEATURE(stacks), FEATURE(bare_thread),
+		FEATURE(bare_dlopen), FEATURE(open_text),  FEATURE(remap),  FEATURE(statement),
+		FEATURE(readers),     FEATURE(time_limit), FEATURE(groups), FEATURE(keep),
+		FEATURE(parent),      FEATURE(follower),
 	};
 
-	for (size_t i = 0; argc == 2 && i < sizeof(features) / sizeof(features[0]); i++) {
+	for (size_t i = 0; argc >= 2 && i < sizeof(features) / sizeof(features[0]); i++) {
 		if (strcmp(argv[1], features[i].name) != 0)
 			continue;
-		mark();
+		allowed = argv + 2;
+		if (features[i].use != follower)
+			install_filter();
+		say(STDERR_FILENO, "");
 		features[i].use();
-		mark();
-		return 0;
+		say(STDERR_FILENO, "");
+		_exit(0);
 	}
 	return 2;
 }
