@@ -123,8 +123,8 @@ static void a_key_that_is_on_already_is_refused_too(void)
 	/* This leaves no repair pending, so only the refusal can stop the inc's fast path. */
 	assert_true(static_branch_enable(&key));
 	clear_log();
-	assert_refused(static_branch_enable(&host_key), ENOEXEC, "bad_target.so is refused");
 	assert_refused(static_branch_inc(&host_key), ENOEXEC, "bad_target.so is refused");
+	assert_refused(static_branch_enable(&host_key), ENOEXEC, "bad_target.so is refused");
 }
 
 static void a_module_that_comes_under_the_lock_is_added_by_the_next_change(void)
