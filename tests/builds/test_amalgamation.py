@@ -74,8 +74,8 @@ class Amalgamation(Case):
                 *self.folder.glob("*.o"),
                 optimised(source),
             ]
-            run("gcc", flags, inputs, "-lcmocka", "-o", self.folder / name)
-            self.assertIn("[  PASSED  ]", run(self.folder / name).stderr)
+            run("gcc", flags, inputs, "-lcmocka", "-o", self.folder / f"test_{name}")
+            self.assertIn("[  PASSED  ]", run(self.folder / f"test_{name}").stderr)
 
     def test_the_core_passes_unit_tests(self):
         self.run_unit_tests(CORE, "hardening", "threads")
