@@ -358,24 +358,4 @@ int jump_label_frame_name(const struct jump_label_frame *frame, char *name, size
 	return jl_report_close(&report, err);
 }
 
-static void pause_unwinding(void)
-{
-	jl_lock(&unwinding);
-}
-
-static void resume_unwinding(void)
-{
-	jl_unlock(&unwinding);
-}
-
-/* A fork from a phase callback has not paused. */
-static void reset_unwinding_in_child(void)
-{
-	jl_lock_after_fork(&unwinding);
-	if (jl_lock_is_mine(&unwinding))
-		jl_unlock(&unwinding);
-}
-
-JL_DEFINE_HOOKS(.order = JL_HOOKS_STACKS, .before_fork = pause_unwinding,
-		.after_fork_in_parent = resume_unwinding,
-		.after_fork_in_child = reset_unwinding_in_child);
+JL_DEFINE_HOOKS(.order = JL_HOOKS_STACKS, .fork_lock = &unwinding);
