@@ -211,6 +211,7 @@ void jl_module_destroy(struct jl_module *module)
 	free(module->by_key);
 	free(module->flags);
 	free((void *)module->statements);
+	free(module->real_path);
 	free(module->copied);
 	free(module);
 }

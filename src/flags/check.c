@@ -48,7 +48,7 @@ struct checker {
 	struct jl_array skipped;
 	struct jl_array broad_defaults; /* the positions of those that have wildcards or terms */
 	size_t unmatched;
-	bool has_names, has_statements;
+	bool has_statements;
 
 	/* The flag that is being matched, and the last of the rules that it takes. */
 	const struct jl_flag *flag;
@@ -172,14 +172,11 @@ static void match_flags(struct checker *checker)
 {
 	const struct jl_check *check = checker->check;
 
-	for (size_t i = 0; i < check->flag_count; i++) {
-		const struct jl_flag *flag = checker->flag = check->flags[i];
-
-		checker->has_names |= flag->names != NULL;
-		checker->has_statements |= !flag->names;
-
+	jl_for_each_flag(flag, check->flags) {
 		size_t last = jl_rules_last_link(check->rules, flag, 0);
 
+		checker->has_statements |= !flag->names;
+		checker->flag = flag;
 		checker->winner = last ? check->rules->rule[last - 1] : NULL;
 		checker->winning_value = jl_flag_value(flag, checker->winner);
 		if (last)
@@ -283,8 +280,8 @@ static const char *nearest_name(const struct jl_check *check, const char *typed)
 	const char *nearest = "";
 	size_t fewest = SIZE_MAX;
 
-	for (size_t i = 0; i < check->flag_count; i++) {
-		for (const struct jl_name *name = check->flags[i]->names; name; name = name->next) {
+	jl_for_each_flag(flag, check->flags) {
+		for (const struct jl_name *name = flag->names; name; name = name->next) {
 			size_t edits = edit_distance(typed, name->folded, fewest);
 
 			nearest = edits < fewest ? name->text : nearest;
@@ -317,7 +314,7 @@ static void diagnose_unmatched(struct checker *checker, const struct jl_rule *ru
 
 	if (rule->terms && checker->has_statements && looks_closer) {
 		diagnose(check, JL_CHECK_UNMATCHED, rule, "%s",
-			 jl_terms_explain(rule->terms, check->flags, check->flag_count, flaw));
+			 jl_terms_explain(rule->terms, check->flags, flaw));
 	} else if (rule->terms) {
 		diagnose(check, JL_CHECK_UNMATCHED, rule,
 			 "no flag matches \"%s\", nor does a statement", rule->written);
@@ -516,8 +513,7 @@ char *jl_diagnostic_text(const struct jl_diagnostic *diagnostic, char text[JL_LI
 	return text;
 }
 
-int jl_check_glob(struct jl_flag *const *flags, size_t count, const char *glob,
-		  char message[JL_LINE_MAX])
+int jl_check_glob(struct jl_flag *flags, const char *glob, char message[JL_LINE_MAX])
 {
 	if (strlen(glob) > JL_GLOB_MAX) {
 		(void)snprintf(message, JL_LINE_MAX, "the glob is longer than %d bytes",
@@ -528,7 +524,7 @@ int jl_check_glob(struct jl_flag *const *flags, size_t count, const char *glob,
 	/* "default" is the one value that suits every flag. */
 	struct jl_rule_spec spec = { "default", JL_VALUE_DEFAULT, .deadline = JL_NEVER };
 	struct jl_rules *rules = jl_rules_create();
-	struct jl_check check = { rules, flags, count, .wanted = JL_CHECK_UNMATCHED };
+	struct jl_check check = { rules, flags, .wanted = JL_CHECK_UNMATCHED };
 	int err = 0;
 
 	if (!rules || jl_rules_add_new(rules, glob, &spec) || jl_rules_finish(rules) ||

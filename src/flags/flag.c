@@ -256,8 +256,7 @@ static void keep_string(struct jl_array *found, const char **string, const char 
 
 static void add_statement(struct jl_array *found, const struct jl_flag *flag)
 {
-	struct jump_label_statement next =
-		jl_describe_statement(jl_record_of(flag), flag->module->real);
+	struct jump_label_statement next = jl_describe_statement(jl_record_of(flag), flag->path);
 	struct jump_label_statement last = { 0 };
 
 	if (found->count)
@@ -270,22 +269,22 @@ static void add_statement(struct jl_array *found, const struct jl_flag *flag)
 	(void)jl_array_add(found, &next, sizeof(next));
 }
 
-int jl_select_statements(struct jl_flag *const *flags, size_t count, const char *text,
-			 struct jl_array *found, char message[JL_TERMS_MESSAGE_SIZE])
+int jl_select_statements(struct jl_flag *flags, const char *text, struct jl_array *found,
+			 char message[JL_TERMS_MESSAGE_SIZE])
 {
 	struct jl_terms terms;
 
 	if (!jl_terms_parse(&terms, text, message))
 		return -EINVAL;
-	for (size_t i = 0; i < count; i++)
-		if (!flags[i]->names && jl_terms_match(&terms, flags[i]))
-			add_statement(found, flags[i]);
+	jl_for_each_flag(flag, flags)
+		if (!flag->names && jl_terms_match(&terms, flag))
+			add_statement(found, flag);
 	if (found->out_of_memory) {
 		(void)snprintf(message, JL_TERMS_MESSAGE_SIZE, "no memory for the list; try again");
 		return -ENOMEM;
 	}
 	if (!found->count && terms.count) {
-		(void)jl_terms_explain(&terms, flags, count, message);
+		(void)jl_terms_explain(&terms, flags, message);
 		return -ENOENT;
 	}
 	found->count = merge_duplicates(found->items, found->count);

@@ -238,7 +238,7 @@ static void search_rules(struct rule_search *search)
 		search_chain(search, name, jl_hash(name->folded));
 		search_chain(search, name, UNFILED);
 	}
-	if (search->flag->names || !search->flag->module || !search->rules->for_statements)
+	if (search->flag->names || !search->flag->path || !search->rules->for_statements)
 		return;
 	search_chain(search, NULL, hash_term(JL_TERM_FUNC, record->function, 0));
 	search_chain(search, NULL, hash_term(JL_TERM_LINE, NULL, record->line));

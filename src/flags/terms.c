@@ -281,8 +281,8 @@ static bool term_holds(const struct jl_term *term, const char *value, const stru
 	case JL_TERM_CLASS:
 		return fits(term, value, record->class_name);
 	case JL_TERM_MODULE:
-		return fits_module(term, value, flag->module->real) ||
-		       (flag->module->alias && fits_module(term, value, flag->module->alias));
+		return fits_module(term, value, flag->path) ||
+		       (flag->alias && fits_module(term, value, flag->alias));
 	default:
 		return strstr(record->format, value);
 	}
@@ -304,13 +304,13 @@ bool jl_terms_match(const struct jl_terms *terms, const struct jl_flag *statemen
 	return count_holding(terms, statement) == terms->count;
 }
 
-char *jl_terms_explain(const struct jl_terms *terms, struct jl_flag *const *flags, size_t count,
+char *jl_terms_explain(const struct jl_terms *terms, struct jl_flag *flags,
 		       char message[JL_TERMS_MESSAGE_SIZE])
 {
 	const struct jl_term *first = terms->term, *failed = first;
 
-	for (size_t i = 0; i < count; i++) {
-		size_t holding = flags[i]->names ? 0 : count_holding(terms, flags[i]);
+	jl_for_each_flag(flag, flags) {
+		size_t holding = flag->names ? 0 : count_holding(terms, flag);
 
 		if (holding < terms->count && first + holding > failed)
 			failed = first + holding;

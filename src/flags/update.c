@@ -61,15 +61,15 @@ void jl_state_put(struct jl_state *state)
 		jl_rules_put(state->rules[priority]);
 }
 
-void jl_update_seals(struct jl_flag *const *flags, size_t count)
+void jl_update_seals(struct jl_flag *flags)
 {
-	for (size_t i = 0; i < count; i++) {
-		if (!flags[i]->is_read_only || flags[i]->is_sealed)
+	jl_for_each_flag(flag, flags) {
+		if (!flag->is_read_only || flag->is_sealed)
 			continue;
 
 		bool takes_lock = jl_lock(&jl_key_lock);
 
-		flags[i]->is_sealed = jl_key_is_sealed(flags[i]->key);
+		flag->is_sealed = jl_key_is_sealed(flag->key);
 		if (takes_lock)
 			jl_unlock(&jl_key_lock);
 	}
@@ -162,10 +162,8 @@ static int match_all(struct jl_report *report, const struct jl_update *update)
 {
 	int result = 0;
 
-	jl_update_seals(update->flags, update->flag_count);
-	for (size_t i = 0; i < update->flag_count; i++) {
-		struct jl_flag *flag = update->flags[i];
-
+	jl_update_seals(jl_first_flag);
+	jl_for_each_flag(flag, jl_first_flag) {
 		match_flag(update, flag);
 		if (!flag->is_pending || !flag->is_sealed ||
 		    update->seal_policy != JL_SEAL_IS_NOTED || !would_flip(flag))
@@ -181,14 +179,12 @@ static int match_all(struct jl_report *report, const struct jl_update *update)
 
 /* Step 2 */
 
-static void stage_overrides(struct jl_txn *txn, struct jl_flag *const *flags, size_t count)
+static void stage_overrides(struct jl_txn *txn, struct jl_flag *flags)
 {
 	/* The end of one rule is not held up by the sites of flags that have other rules. */
 	bool only_changes = txn->origin.source == JUMP_LABEL_SOURCE_TIMER;
 
-	for (size_t i = 0; i < count; i++) {
-		struct jl_flag *flag = flags[i];
-
+	jl_for_each_flag(flag, flags) {
 		if (!flag->is_pending || (only_changes && !flag->event))
 			continue;
 		flag->old_value = flag->key->enabled;
@@ -204,7 +200,7 @@ static struct jl_rule_event event_of(const struct jl_txn *txn, const struct jl_f
 {
 	const struct jl_rule *before = flag->rule[flag->event - 1];
 	struct jl_rule_event event = { flag->next_rule[flag->event - 1], JUMP_LABEL_CAUSE_RULE_SET,
-				       .key = flag->module ? NULL : flag->key };
+				       .key = flag->path ? NULL : flag->key };
 
 	if (txn->origin.source == JUMP_LABEL_SOURCE_TIMER && before &&
 	    before->spec.deadline != JL_NEVER)
@@ -220,15 +216,12 @@ static struct jl_rule_event event_of(const struct jl_txn *txn, const struct jl_f
  * Each flag has an event of its own, and the statements of one rule share one. The last event that
  * a batch is allowed stands for all of the keys that are left.
  */
-static JL_OWN_FRAME void record_events(struct jl_txn *txn, struct jl_flag *const *flags,
-				       size_t count)
+static JL_OWN_FRAME void record_events(struct jl_txn *txn, struct jl_flag *flags)
 {
 	struct jl_rule_event events[EVENTS_PER_BATCH];
 	size_t used = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		const struct jl_flag *flag = flags[i];
-
+	jl_for_each_flag(flag, flags) {
 		if (!flag->is_pending || !flag->event)
 			continue;
 
@@ -282,13 +275,13 @@ static void install_lists(struct jl_txn *txn, struct jl_rules *const lists[JL_PR
 static int commit_update(struct jl_txn *txn, const struct jl_update *update)
 {
 	txn->origin = *update->origin;
-	stage_overrides(txn, update->flags, update->flag_count);
+	stage_overrides(txn, jl_first_flag);
 
 	int err = jl_txn_commit(txn);
 
 	if (err)
 		return err;
-	record_events(txn, update->flags, update->flag_count);
+	record_events(txn, jl_first_flag);
 	install_lists(txn, update->lists);
 	return 0;
 }
@@ -303,11 +296,9 @@ static JL_OWN_FRAME int lock_and_commit(struct jl_report *report, const struct j
 
 /* Step 3 */
 
-static void finish_update(struct jl_flag *const *flags, size_t count, bool has_succeeded)
+static void finish_update(struct jl_flag *flags, bool has_succeeded)
 {
-	for (size_t i = 0; i < count; i++) {
-		struct jl_flag *flag = flags[i];
-
+	jl_for_each_flag(flag, flags) {
 		for (size_t j = 0; has_succeeded && flag->is_pending && j < JL_PRIORITIES; j++) {
 			struct jl_rule *old = flag->rule[j];
 
@@ -325,7 +316,7 @@ int jl_update_rules(struct jl_report *report, const struct jl_update *update)
 	int err =
 		update->txn ? commit_update(update->txn, update) : lock_and_commit(report, update);
 
-	finish_update(update->flags, update->flag_count, !err);
+	finish_update(jl_first_flag, !err);
 	if (!err)
 		jl_state_put(&old);
 	return err ? err : result;
@@ -333,26 +324,26 @@ int jl_update_rules(struct jl_report *report, const struct jl_update *update)
 
 /* A module can't be refused, so the keys are published even if their sites have to wait. */
 JL_OWN_FRAME void jl_update_names(struct jl_report *report, const struct jl_module *module,
-				  struct jl_flag *const *flags, size_t count)
+				  struct jl_flag *flags)
 {
 	struct jl_update update = { .seal_policy = JL_SEAL_IS_IGNORED };
 	struct jl_txn txn;
 
 	jl_for_each_priority(priority)
 		update.lists[priority] = state_in_force.rules[priority];
-	jl_update_seals(flags, count);
-	for (size_t i = 0; i < count; i++)
-		if (flags[i]->is_pending)
-			match_flag(&update, flags[i]);
+	jl_update_seals(flags);
+	jl_for_each_flag(flag, flags)
+		if (flag->is_pending)
+			match_flag(&update, flag);
 
 	int err = jl_txn_begin(&txn, report);
 
 	txn.origin = (struct jl_origin){ JUMP_LABEL_SOURCE_MODULE, .file = module->image.path };
 	if (!err)
-		stage_overrides(&txn, flags, count);
+		stage_overrides(&txn, flags);
 	if (txn.staged) {
 		(void)jl_txn_force(&txn);
-		record_events(&txn, flags, count);
+		record_events(&txn, flags);
 	}
-	finish_update(flags, count, !jl_txn_end(&txn, err));
+	finish_update(flags, !jl_txn_end(&txn, err));
 }

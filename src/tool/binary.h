@@ -144,7 +144,6 @@ struct catalog_name {
 struct catalog_flag {
 	struct jl_flag flag;
 	size_t sites;
-	struct jl_module_path module;
 	union {
 		struct static_int number;
 		struct jump_label_statement_record statement;
@@ -156,7 +155,8 @@ struct catalog {
 	struct elf_set set;
 	struct jl_array sites; /* of struct catalog_site, by key */
 	struct jl_array names; /* of struct catalog_name */
-	struct jl_array flags; /* of pointers to the struct jl_flag in a struct catalog_flag */
+	struct jl_array flags; /* owns each struct catalog_flag */
+	struct jl_flag *first, *last;
 	size_t statement_count;
 };
 

@@ -54,19 +54,18 @@ enum status make_table(struct job *job, table_writer *write)
 enum status write_flags(const struct job *job, FILE *out)
 {
 	const struct catalog *catalog = &job->catalog;
-	struct jl_flag *const *flags = (struct jl_flag *const *)catalog->flags.items;
 	const char *glob = job->argument_count ? job->arguments[0] : "";
 	struct jl_array rows = { 0 };
 	char message[JL_LINE_MAX];
 
 	if (!catalog->names.count)
 		return complain_of_binaries(catalog, "it has no flags");
-	if (*glob && jl_check_glob(flags, catalog->flags.count, glob, message))
+	if (*glob && jl_check_glob(catalog->first, glob, message))
 		return complain(STATUS_REFUSED, NULL, message);
-	for (size_t i = 0; i < catalog->flags.count; i++) {
-		jl_rows_add(&rows, flags[i], ((struct catalog_flag *)flags[i])->sites);
-		if (!flags[i]->key && jl_glob_selects(glob, flags[i]->names->text))
-			warn_about(flags[i]->names->text,
+	jl_for_each_flag(flag, catalog->first) {
+		jl_rows_add(&rows, flag, ((struct catalog_flag *)flag)->sites);
+		if (!flag->key && jl_glob_selects(glob, flag->names->text))
+			warn_about(flag->names->text,
 				   "its key is in another library; add that with -b");
 	}
 	must_have(rows.out_of_memory ? NULL : &rows);
@@ -88,8 +87,7 @@ enum status write_statements(const struct job *job, FILE *out)
 		return complain_of_binaries(catalog, "it has no debug statements");
 
 	char *terms = terms_of(job);
-	int err = jl_select_statements((struct jl_flag *const *)catalog->flags.items,
-				       catalog->flags.count, terms, &found, message);
+	int err = jl_select_statements(catalog->first, terms, &found, message);
 
 	if (!err)
 		jl_wire_put_statements(out, &found);
@@ -162,8 +160,7 @@ static struct jl_rules *parse_file(struct jl_array *findings, const char *path)
 static void check_rules(const struct catalog *catalog, const char *path,
 			const struct jl_rules *rules, struct jl_array *findings)
 {
-	struct jl_check check = { rules, (struct jl_flag *const *)catalog->flags.items,
-				  catalog->flags.count,
+	struct jl_check check = { rules, catalog->first,
 				  .wanted =
 					  JL_CHECK_ERRORS | JL_CHECK_UNMATCHED | JL_CHECK_HIDDEN };
 	char text[JL_LINE_MAX], place[PATH_MAX + 16];
@@ -225,7 +222,7 @@ enum status write_findings(const struct job *job, FILE *out)
 	const struct catalog *catalog = &job->catalog;
 	enum status status = STATUS_OK;
 
-	if (!catalog->flags.count)
+	if (!catalog->first)
 		status = complain_of_binaries(catalog, "it has no flags and no debug statements");
 	/* No rule works on a module that is refused. Why has been said already. */
 	for (size_t i = 0; i < catalog->set.count; i++)

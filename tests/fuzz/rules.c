@@ -102,8 +102,8 @@ static struct traits check_list(const uint8_t *data, size_t size)
 	struct jl_rules *rules;
 
 	(void)jl_parse(&as_call, data, size, &rules);
-	for (size_t i = 0; i < jl_flags.count; i++)
-		check_index(rules, ((struct jl_flag **)jl_flags.items)[i]);
+	jl_for_each_flag(flag, jl_first_flag)
+		check_index(rules, flag);
 	for (size_t i = 0; i < rules->count; i++) {
 		check_printing(rules->rule[i]);
 		traits.has_bad_terms |= rules->rule[i]->has_bad_terms;
