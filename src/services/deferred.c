@@ -17,7 +17,7 @@ static struct jl_service deferred_service = {
 
 /* The key lock guards these. A release is on the list when its key is set. */
 static struct jump_label_release *held_releases;
-static uint64_t next_release_check = JL_NO_DEADLINE;
+static uint64_t next_release_check = JL_NEVER;
 
 static void unlist_release(struct jump_label_release **link)
 {
@@ -42,7 +42,7 @@ static void forget_releases_of(struct jl_report *report, const struct jl_module 
 
 static void forget_release_timer(void)
 {
-	next_release_check = JL_NO_DEADLINE;
+	next_release_check = JL_NEVER;
 }
 
 JL_DEFINE_HOOKS(.order = JL_HOOKS_DEFERRED, .remove_module = forget_releases_of,
@@ -65,7 +65,7 @@ static int commit_due_releases(struct jl_txn *txn, uint64_t now)
 
 	int err = txn->staged ? jl_txn_commit(txn) : 0;
 
-	next_release_check = err ? jl_loop_next_tick() : JL_NO_DEADLINE;
+	next_release_check = err ? jl_loop_next_tick() : JL_NEVER;
 	for (struct jump_label_release **link = &held_releases; *link;) {
 		if ((*link)->deadline > now)
 			next_release_check = JL_MIN(next_release_check, (*link)->deadline);
@@ -94,16 +94,11 @@ static int check_deferred(struct jl_report *report)
 {
 	uint64_t next;
 	int err = release_due(report, jl_clock_ns(CLOCK_MONOTONIC), &next);
-	int timer_err = next == JL_NO_DEADLINE ? 0 : jl_loop_schedule(&deferred_service, next);
 
-	if (timer_err) {
-		jl_note(report,
-			"deferred keys are released at once: no timer or helper thread: %s; "
-			"allow them, or use jump_label_loop_fd",
-			jl_strerror(-timer_err));
-		err = release_due(report, JL_NO_DEADLINE, &next);
-	}
-	if (next == JL_NO_DEADLINE)
+	if (next != JL_NEVER &&
+	    jl_loop_start(&deferred_service, next, report, "deferred keys are released at once"))
+		err = release_due(report, JL_NEVER, &next);
+	if (next == JL_NEVER)
 		jl_loop_cancel(&deferred_service);
 	return err;
 }

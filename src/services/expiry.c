@@ -16,24 +16,12 @@ static struct jl_service expiry_service = {
 	.recovery = "the rules that were overdue have ended",
 };
 
-static int schedule_expiry(struct jl_report *report, uint64_t deadline)
-{
-	int err = jl_loop_schedule(&expiry_service, deadline);
-
-	if (err)
-		jl_note(report,
-			"rules cannot end on time: no timer or helper thread: %s; allow them, or "
-			"use jump_label_loop_fd",
-			jl_strerror(-err));
-	return err;
-}
-
 int jl_expiry_arm(struct jl_report *report)
 {
 	uint64_t deadline = jl_state_deadline();
 
 	if (deadline != JL_NEVER)
-		return schedule_expiry(report, deadline);
+		return jl_loop_start(&expiry_service, deadline, report, "rules cannot end on time");
 	jl_loop_cancel(&expiry_service);
 	return 0;
 }
@@ -45,34 +33,26 @@ static int end_due_rules(struct jl_report *report)
 	return err ? err : jl_expiry_arm(report);
 }
 
-/* Makes sure that a rule can end at @deadline, before it is accepted. */
-static int prepare_expiry(struct jl_report *report, uint64_t deadline)
+int jl_expiry_parse(struct jl_report *report, const struct jl_origin *origin, const void *bytes,
+		    size_t size, struct jl_rules **rules)
 {
-	int err = jl_enter(report);
+	int err = jl_source_parse(report, origin, bytes, size, rules);
 
+	if (err || (*rules)->first_deadline == JL_NEVER)
+		return err;
+	err = jl_enter(report);
+	if (!err)
+		err = jl_loop_lock(report);
 	if (err)
 		return err;
-	jl_loop_lock(report);
-
-	uint64_t earlier = jl_state_deadline();
-
-	err = schedule_expiry(report, JL_MIN(deadline, earlier));
+	err = jl_loop_start(&expiry_service, JL_MIN((*rules)->first_deadline, jl_state_deadline()),
+			    report, "rules cannot end on time");
 	jl_loop_unlock(report);
 
 	/* If the rule is refused after all, this stops the timer again. */
 	if (!err)
 		jl_report_follow_up(report, JL_HOOKS_EXPIRY);
 	return err;
-}
-
-int jl_expiry_parse(struct jl_report *report, const struct jl_origin *origin, const void *bytes,
-		    size_t size, struct jl_rules **rules)
-{
-	int err = jl_source_parse(report, origin, bytes, size, rules);
-
-	return err || (*rules)->first_deadline == JL_NEVER
-		       ? err
-		       : prepare_expiry(report, (*rules)->first_deadline);
 }
 
 JL_ENTRY int jump_label_flags_apply(const char *rules)
@@ -95,7 +75,7 @@ JL_ENTRY int jump_label_flags_apply(const char *rules)
 
 static void update_expiry_timer(struct jl_report *report)
 {
-	jl_loop_lock(report);
+	(void)jl_loop_lock(report);
 	(void)jl_expiry_arm(report);
 	jl_loop_unlock(report);
 }

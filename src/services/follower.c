@@ -30,6 +30,7 @@ static uint64_t adopted_generation;
 static bool has_left_sealed_key; /* of that generation */
 static char follower_failure[JL_FAILURE_SIZE];
 
+static bool has_met_writer; /* at the latest check */
 static pid_t pid_after_fork;
 static atomic_int has_probed; /* not a bool, which riscv64 cannot exchange without libatomic */
 
@@ -45,57 +46,44 @@ static atomic_bool expects_followers;
 static atomic_bool expects_followers = true;
 #endif
 
-/* Slot 0 is for all who find none free. It is never up to date, so it makes a set fail. */
 static unsigned claim_slot(struct jl_slots *slots)
 {
-	for (unsigned place = 1; place < JL_SLOTS; place++) {
-		struct jl_slot *slot = &slots->slot[place];
-		unsigned used = slots->used;
+	for (unsigned place = 0; place < JL_SLOTS; place++) {
 		pid_t none = 0;
 
-		while (used <= place &&
-		       !atomic_compare_exchange_weak(&slots->used, &used, place + 1))
-			;
-		if (!slot->pid && atomic_compare_exchange_strong(&slot->pid, &none, pid_after_fork))
+		if (!slots->pid[place] &&
+		    atomic_compare_exchange_strong(&slots->pid[place], &none, pid_after_fork))
 			return place;
 	}
-	return 0;
+	return JL_SLOTS + (unsigned)pid_after_fork;
 }
 
-static void acknowledge_table(struct jl_leader *leader, uint64_t generation, bool is_applied,
-			      bool is_relayed)
+static bool has_slot(const struct jl_leader *leader)
 {
-	if (!leader->place || leader->slots->slot[leader->place].pid != pid_after_fork)
+	return leader->is_joined && leader->place < JL_SLOTS &&
+	       leader->slots->pid[leader->place] == pid_after_fork;
+}
+
+/* Returns whether the ack is a lock, and not only in the slot. */
+static bool acknowledge_table(struct jl_leader *leader, uint64_t generation, bool is_applied)
+{
+	struct jl_slot none, *slot = &none;
+
+	if (!has_slot(leader))
 		leader->place = claim_slot(leader->slots);
-
-	struct jl_slot *slot = &leader->slots->slot[leader->place];
-	unsigned place = leader->place ? leader->place : JL_SLOTS + (unsigned)pid_after_fork;
-
-	if (leader->place) {
-		if (!is_applied)
-			memcpy(slot->failure, follower_failure, JL_FAILURE_SIZE);
-		slot->is_relayed = is_relayed;
-		slot->applied = is_applied ? generation : 0;
-		slot->tried = generation;
-	}
+	if (leader->place < JL_SLOTS)
+		slot = &leader->slots->slot[leader->place];
 	leader->is_joined = true;
-	leader->has_lock = !jl_ack_write(leader->channel.number, place, generation, is_applied);
-	if (!leader->place && leader->has_lock)
-		return;
-	slot->seen_at = jl_clock_ns(CLOCK_MONOTONIC);
-	slot->has_foreign_pid = leader->has_other_pids || !leader->place;
-	slot->has_lock = leader->has_lock;
-	if (!leader->place)
-		slot->pid = pid_after_fork;
-}
+	memcpy(slot->failure, follower_failure, is_applied ? 0 : JL_FAILURE_SIZE);
+	slot->has_other_pid = leader->has_other_pids;
+	slot->applied = is_applied ? generation : 0;
+	slot->tried = generation;
 
-static void leave_leader(struct jl_leader *leader)
-{
-	pid_t pid = pid_after_fork;
+	bool has_lock =
+		!jl_ack_write(leader->channel.number, leader->place, generation, is_applied);
 
-	(void)atomic_compare_exchange_strong(&leader->slots->slot[leader->place].pid, &pid, 0);
-	jl_ack_withdraw(leader->channel.number);
-	leader->is_joined = false;
+	slot->has_lock = has_lock;
+	return has_lock;
 }
 
 /*
@@ -111,13 +99,15 @@ static struct jl_leader *choose_leader(void)
 		if (leader->map.table->has_lost_channel || !jl_fd_is_ours(&leader->channel))
 			jl_fd_close(&leader->channel);
 		if (highest == JL_ROLE_TAKES_RULES) {
-			if (leader->is_joined)
-				leave_leader(leader);
+			if (has_slot(leader))
+				leader->slots->pid[leader->place] = 0;
+			jl_ack_withdraw(leader->channel.number);
+			leader->is_joined = false;
 			continue;
 		}
 		jl_loop_wake_on(&follower_service, leader->channel.number);
 		if (!leader->is_joined)
-			acknowledge_table(leader, 0, true, true);
+			(void)acknowledge_table(leader, 0, true);
 
 		/* The role is written first, so it is at least as new as this generation. */
 		leader->generation = leader->map.table->generation;
@@ -132,24 +122,26 @@ static struct jl_leader *choose_leader(void)
 	return chosen;
 }
 
-/* Returns -EAGAIN if the table has been written since choose_leader looked at it. */
+/* Leaves *@text NULL if the table has been written since choose_leader looked at it. */
 static int copy_table(struct jl_leader *leader, char **text)
 {
 	if (leader->map.table->is_being_written)
-		return -EAGAIN;
+		return 0;
 
 	size_t size = leader->map.table->size;
 	int err = jl_table_make_room(&leader->map, size);
 
-	if (!err && !(*text = calloc(1, size + 1)))
-		err = -ENOMEM;
-	if (!err)
-		memcpy(*text, leader->map.table->text, size);
+	*text = err ? NULL : calloc(1, size + 1);
+	if (!*text)
+		return err ? err : -ENOMEM;
+	memcpy(*text, leader->map.table->text, size);
 	atomic_thread_fence(memory_order_acquire);
 	if (leader->map.table->is_being_written ||
-	    leader->map.table->generation != leader->generation)
-		return -EAGAIN;
-	return err;
+	    leader->map.table->generation != leader->generation) {
+		free(*text);
+		*text = NULL;
+	}
+	return 0;
 }
 
 static int scan_table(struct jl_transfer *transfer)
@@ -181,25 +173,17 @@ static int catch_up(struct jl_report *report, struct jl_leader *leader)
 	int err = is_new ? copy_table(leader, &transfer.text) : 0;
 
 	/* The leader wakes us when it has finished writing. If it has died, kept rules go on. */
-	if (err == -EAGAIN) {
+	has_met_writer = is_new && !err && !transfer.text;
+	if (has_met_writer)
 		leader->generation = leader == adopted_leader ? adopted_generation : 0;
-		is_new = false;
-		free(transfer.text);
-		transfer.text = NULL;
-		err = 0;
-	}
-	if (!err && is_new)
+	if (transfer.text)
 		err = scan_table(&transfer);
 	if (err)
 		jl_note(report, "cannot read the parent's rules: %s", jl_strerror(-err));
 	else
-		err = jl_kept_read(report, &follower_service, &transfer);
-	if (!err)
-		err = jl_transfer_apply(report, &transfer, follower_service.error);
-	if (err >= 0)
-		jl_kept_note_applied(transfer.kept_sequence, err == JL_SEALED_KEY_LEFT);
+		err = jl_kept_catch_up(report, &follower_service, &transfer);
 	jl_transfer_free(&transfer);
-	if (is_new && err >= 0) {
+	if (is_new && !has_met_writer && err >= 0) {
 		adopted_leader = leader;
 		adopted_generation = leader->generation;
 		has_left_sealed_key = err == JL_SEALED_KEY_LEFT;
@@ -214,6 +198,7 @@ static int catch_up(struct jl_report *report, struct jl_leader *leader)
 static int check_leader_lives(struct jl_report *report, const struct jl_leader *chosen)
 {
 	bool takes_rules = chosen && chosen->map.table->role == JL_ROLE_TAKES_RULES;
+	pid_t parent_pid = nearest_leader ? nearest_leader->pid : 0;
 
 	for (const struct jl_leader *leader = takes_rules ? chosen : nearest_leader; leader;
 	     leader = leader == chosen ? NULL : leader->next)
@@ -223,26 +208,30 @@ static int check_leader_lives(struct jl_report *report, const struct jl_leader *
 		report, ECONNREFUSED,
 		"cannot reach process %d, whose rules this one follows; if it has ended, they "
 		"stay as they are",
-		(int)(chosen ? chosen : nearest_leader)->pid);
+		chosen ? (int)chosen->pid : (int)parent_pid);
 }
 
 static int check_follower(struct jl_report *report)
 {
 	struct jl_leader *chosen = choose_leader();
 	int err = catch_up(report, chosen);
-	bool is_relayed = !jl_kept_acknowledge(!err);
+	bool shares_kept_rules = jl_kept_acknowledge(!err), is_counted = true;
 	uint64_t next = jl_loop_next_tick();
 
-	for (struct jl_leader *leader = nearest_leader; leader; leader = leader->next) {
-		if (!leader->is_joined)
+	for (struct jl_leader *leader = nearest_leader; leader && leader->is_joined;
+	     leader = leader->next) {
+		if (acknowledge_table(leader, leader->generation, !err && !has_left_sealed_key))
 			continue;
-		acknowledge_table(leader, leader->generation, !err && !has_left_sealed_key,
-				  is_relayed);
-		if (!leader->has_lock)
-			next = JL_MIN(next, jl_clock_ns(CLOCK_MONOTONIC) + POLLING_NS);
+		next = JL_MIN(next, jl_clock_ns(CLOCK_MONOTONIC) + POLLING_NS);
+		is_counted &= has_slot(leader) && !leader->has_other_pids;
 	}
 	(void)jl_loop_schedule(&follower_service, next);
-	return err || !is_relayed ? err : check_leader_lives(report, chosen);
+	if (!err && !is_counted)
+		return jl_fail(
+			report, EBADF,
+			"a set will not wait for this follower; in another PID namespace, or as "
+			"one of over 4096, it has to leave its inherited descriptors open");
+	return err || shares_kept_rules ? err : check_leader_lives(report, chosen);
 }
 
 static int start_following(struct jl_report *report, const void *arg)
@@ -254,26 +243,17 @@ static int start_following(struct jl_report *report, const void *arg)
 			       "child of fork, and if you load that call later or use the "
 			       "amalgamation, call jump_label_flags_lead before the fork");
 
-	int err = jl_loop_schedule(&follower_service, jl_loop_next_tick());
+	int err = jl_loop_start(&follower_service, jl_loop_next_tick(), report, "cannot follow");
 
 	if (err)
-		return jl_fail(report, -err,
-			       "cannot follow: no timer or helper thread: %s; allow them, or use "
-			       "jump_label_loop_fd",
-			       jl_strerror(-err));
+		return err;
 	jl_loop_forget_parent();
 	jl_leader_start_following(report);
 	follower_service.error = 0;
-	for (int ms = 0; ms < FIRST_PATIENCE_MS; ms++) {
-		err = jl_loop_check(&follower_service, report);
-
-		const struct jl_leader *chosen = choose_leader();
-
-		if (err || !chosen ||
-		    (chosen == adopted_leader && chosen->generation == adopted_generation &&
-		     !chosen->map.table->is_being_written))
-			break;
+	err = jl_loop_check(&follower_service, report);
+	for (int ms = 0; has_met_writer && ms < FIRST_PATIENCE_MS; ms++) {
 		jl_sleep_ms(1);
+		err = jl_loop_check(&follower_service, report);
 	}
 
 	int timer_err = jl_expiry_arm(report);
@@ -315,7 +295,7 @@ static void look_for_follow_call(struct jl_report *report, const struct jl_modul
 
 static void pass_rules_on(struct jl_report *report)
 {
-	if (!expects_followers || jl_loop_enter(report))
+	if (!expects_followers || jl_loop_lock(report))
 		return;
 	(void)jl_leader_update(report);
 	jl_loop_unlock(report);
@@ -330,15 +310,8 @@ static void prepare_for_followers(void)
 /* The child has its parent's rules, which are at least as new as those in the parent's table. */
 static void inherit_leaders(void)
 {
-	bool parent_has_failed = jl_leader_failure();
-	struct jl_leader *parent = jl_leader_after_fork();
+	struct jl_leader *parent = jl_leader_after_fork(&nearest_leader);
 
-	if (!parent && parent_has_failed)
-		nearest_leader = NULL;
-	if (parent) {
-		parent->next = nearest_leader;
-		nearest_leader = parent;
-	}
 	if (parent && parent->has_published_rules) {
 		adopted_leader = parent;
 		adopted_generation = parent->generation;
@@ -349,7 +322,6 @@ static void inherit_leaders(void)
 		leader->has_other_pids |= jl_fd_is_ours(&leader->channel) &&
 					  !jl_channel_owner(leader->channel.number);
 		leader->is_joined = false;
-		leader->place = 0;
 	}
 	pid_after_fork = nearest_leader ? getpid() : 0;
 	has_probed = false;

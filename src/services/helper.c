@@ -13,14 +13,10 @@
  * stop_thread joins only a thread that has no job, since the program's code may want a lock that
  * the caller holds, or may be the caller.
  */
-#include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "services/services.h"
 
@@ -47,13 +43,13 @@ struct jl_helper {
 	atomic_int epoll, wake_in;
 	int wake_out;
 	atomic_bool is_polling;
-	atomic_int error; /* of the latest attempt to wait for events */
 };
+
+atomic_int jl_helper_error;
 
 /*
  * The thread blocks all signals but those that its own code can raise. The kernel answers a blocked
  * one of those by killing the process, without the program's crash handler or our trap handler.
- * On failure, this frees @thread.
  */
 static int start_thread(struct jl_thread *thread, void *(*run)(void *thread))
 {
@@ -70,8 +66,6 @@ static int start_thread(struct jl_thread *thread, void *(*run)(void *thread))
 	int error = pthread_create(&thread->id, NULL, run, thread);
 
 	pthread_sigmask(SIG_SETMASK, &thread->starters_mask, NULL);
-	if (error)
-		free(thread);
 	return -error;
 }
 
@@ -115,11 +109,6 @@ static void stop_thread(struct jl_thread *thread, int wake_out)
 	free(thread);
 }
 
-static struct timespec to_timespec(uint64_t ns)
-{
-	return (struct timespec){ (time_t)(ns / JL_NS_PER_SECOND), (long)(ns % JL_NS_PER_SECOND) };
-}
-
 static void *run_callbacks(void *arg)
 {
 	struct jl_thread *self = arg;
@@ -144,8 +133,10 @@ static void pass_on_callbacks(struct jl_report *report, struct jl_thread **secon
 
 	if (due && !*second) {
 		*second = calloc(1, sizeof(**second));
-		if (*second && start_thread(*second, run_callbacks))
+		if (*second && start_thread(*second, run_callbacks)) {
+			free(*second);
 			*second = NULL;
+		}
 	}
 	if (due && *second) {
 		report->follow_ups &= ~due;
@@ -172,7 +163,7 @@ static bool is_left_alone(const struct jl_thread *second)
 static int wait_for_work(struct jl_helper *self, uint64_t deadline)
 {
 	uint64_t now = jl_clock_ns(CLOCK_MONOTONIC);
-	struct timespec timeout = to_timespec(deadline > now ? deadline - now : 0);
+	struct timespec timeout = jl_timespec(deadline > now ? deadline - now : 0);
 	sigset_t all;
 
 	sigfillset(&all);
@@ -185,16 +176,15 @@ static int wait_for_work(struct jl_helper *self, uint64_t deadline)
 
 	if (err == -EINTR)
 		err = 0;
-	if (waits[1].revents || (waits[0].revents & ~POLLIN) || err || self->error) {
-		timeout = to_timespec(jl_clock_ns(CLOCK_REALTIME) + GRACE_NS);
+	if (waits[1].revents || (waits[0].revents & ~POLLIN) || err || jl_helper_error) {
+		timeout = jl_timespec(jl_clock_ns(CLOCK_REALTIME) + GRACE_NS);
 		sleep_until_posted(&self->thread, &timeout);
 	}
 	return err;
 }
 
 /* The loop is served even if the wait has failed, so that the services only get slower. */
-static void serve_once(struct jl_helper *self, int err, uint64_t *deadline,
-		       struct jl_thread **second)
+static void serve_once(int err, uint64_t *deadline, struct jl_thread **second)
 {
 	struct jl_report report;
 
@@ -203,13 +193,13 @@ static void serve_once(struct jl_helper *self, int err, uint64_t *deadline,
 	int served = jl_loop_serve(&report, deadline);
 
 	err = served < 0 ? served : err;
-	if (err && !self->error)
+	if (err && !jl_helper_error)
 		jl_note(&report,
 			"the helper thread cannot wait for events: %s; allow ppoll and epoll_wait",
 			jl_strerror(-err));
-	else if (!err && self->error)
+	else if (!err && jl_helper_error)
 		jl_note(&report, "the helper thread is waiting for events again");
-	self->error = err;
+	jl_helper_error = err;
 	pass_on_callbacks(&report, second);
 }
 
@@ -235,7 +225,7 @@ static void *run_helper(void *arg)
 			pthread_sigmask(SIG_SETMASK, &self->thread.starters_mask, NULL);
 			break;
 		}
-		serve_once(self, err, &deadline, &second);
+		serve_once(err, &deadline, &second);
 	} while (end_job(&self->thread));
 	if (second && getpid() == process)
 		stop_thread(second, -1);
@@ -267,34 +257,29 @@ static int open_wake_pipe(struct jl_helper *helper)
 	return JL_MIN(in, out);
 }
 
-static int start_helper(struct jl_helper **helper, int epoll)
+int jl_helper_connect(struct jl_helper **helper, int epoll)
 {
-	struct jl_helper *self = calloc(1, sizeof(*self));
+	struct jl_helper *self = *helper ? *helper : calloc(1, sizeof(*self));
 
 	if (!self)
 		return -ENOMEM;
 	self->epoll = epoll;
 
-	int err = open_wake_pipe(self), ends[] = { self->wake_in, self->wake_out };
+	int err = *helper && self->wake_in >= 0 ? 0 : open_wake_pipe(self);
 
-	if (err) {
-		free(self);
+	if (*helper)
 		return err;
+	jl_helper_error = 0;
+	if (!err) {
+		err = start_thread(&self->thread, run_helper);
+		if (err)
+			close_wake_pipe(self);
 	}
-	err = start_thread(&self->thread, run_helper);
-	if (!err)
+	if (err)
+		free(self);
+	else
 		*helper = self;
-	for (size_t i = 0; err && i < JL_COUNT(ends); i++)
-		jl_fd_close_marked(&ends[i]);
 	return err;
-}
-
-int jl_helper_connect(struct jl_helper **helper, int epoll)
-{
-	if (!*helper)
-		return start_helper(helper, epoll);
-	(*helper)->epoll = epoll;
-	return (*helper)->wake_in < 0 ? open_wake_pipe(*helper) : 0;
 }
 
 /*
@@ -313,11 +298,6 @@ bool jl_helper_is_cut_off(struct jl_helper *helper)
 	for (int i = 0; helper->is_polling && i < MOST_WAITS_FOR_POLL; i++)
 		(void)ppoll(NULL, 0, &(struct timespec){ .tv_nsec = 1000000 }, NULL);
 	return true;
-}
-
-int jl_helper_error(const struct jl_helper *helper)
-{
-	return helper->error;
 }
 
 void jl_helper_stop(struct jl_helper *helper)

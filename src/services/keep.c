@@ -22,17 +22,13 @@
  * which all are woken, and acknowledge the sequence number. Each enters its ack before it reads the
  * file, and a writer lists the acks after it has written, so one of the two sees the other.
  *
- * A follower that has closed these descriptors opens them again. If it can't, it is "relayed": it
- * gets the kept rules from its leader's table, and the leader's ack waits for the follower's.
+ * A follower that has closed these descriptors opens them again. If it can't, it gets the kept
+ *rules from its leader's table. So a leader's ack waits for those of its followers that hold no
+ *lock.
  */
-#include <fcntl.h>
-#include <inttypes.h>
-#include <sys/resource.h>
-
 #include <jumplabel/flag.h>
 
 #include "services/services.h"
-#include "services/wire.h"
 
 #define KEPT_MAGIC "jumplabel kept rules "
 #define KEPT_HEADER KEPT_MAGIC "1\n%020" PRIu64 " %020" PRIu64 " %020" PRIu64 " %020" PRIu64 "\n"
@@ -40,7 +36,8 @@
 
 enum {
 	KEPT_HEADER_SIZE = sizeof(KEPT_MAGIC "1\n") - 1 + 4 * sizeof("12345678901234567890"),
-	KEPT_RECORD_MAX = 256 << 20,
+	KEPT_FILE_MAX = 1 << 30,
+	KEPT_OPEN_FLAGS = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY,
 	KEPT_READ_ATTEMPTS = 5,
 	KEPT_LOCK_WAIT_MS = 1000,
 	RELAY_POLLING_NS = 10000000
@@ -60,12 +57,12 @@ static struct {
 	struct jl_fd file, channel;
 	int channel_error;
 
-	uint64_t applied; /* the sequence number of the rules in force */
-	uint64_t tried;
-	uint64_t changed_at;
+	uint64_t tried; /* the newest sequence number that this process has seen */
 	bool has_left_sealed_key;
 	pid_t joined_pid; /* of the process that has an ack on the channel; a child has none */
 } kept;
+
+uint64_t jl_kept_sequence;
 
 /* For the set that is being stored. */
 static int kept_writer;
@@ -101,8 +98,11 @@ static int fail_to_keep(struct jl_report *report, int err)
 /* Takes over the result of an open. Refuses what a stranger could have written. */
 static int trust_opened(int fd, mode_t type)
 {
-	struct stat status;
-	int err = (fd = jl_fd_lift(fd)) < 0 || fstat(fd, &status) ? -errno : 0;
+	struct stat status = { 0 };
+
+	fd = jl_fd_lift(fd);
+
+	int err = fd < 0 || fstat(fd, &status) ? -errno : 0;
 
 	if (!err && ((status.st_mode & S_IFMT) != type || status.st_mode & (S_IWGRP | S_IWOTH) ||
 		     (status.st_uid && status.st_uid != kept.owner)))
@@ -120,23 +120,18 @@ static int open_kept_folder(void)
 /* Opens the file whose name is the kept file's and @suffix. Returns a descriptor or -errno. */
 static int open_kept(const char *suffix, int flags, mode_t type)
 {
-	int folder = open_kept_folder();
+	int folder = open_kept_folder(), fd;
 	char name[NAME_MAX + 8];
 
 	if (folder < 0)
 		return folder;
 	(void)snprintf(name, sizeof(name), "%s%s", kept.name, suffix);
-
-	int fd;
-
-	if (type == S_IFIFO && flags & O_CREAT && mkfifoat(folder, name, S_IRUSR | S_IWUSR) &&
-	    errno != EEXIST)
+	if (type == S_IFIFO && flags & O_CREAT && mkfifoat(folder, name, 0600) && errno != EEXIST)
 		fd = -errno;
 	else
 		fd = trust_opened(openat(folder, name,
-					 (type == S_IFIFO ? O_RDWR : flags) | O_CLOEXEC |
-						 O_NOFOLLOW | O_NONBLOCK | O_NOCTTY,
-					 S_IRUSR | S_IWUSR),
+					 (type == S_IFIFO ? O_RDWR : flags) | KEPT_OPEN_FLAGS,
+					 0600),
 				  type);
 	close(folder);
 	return fd;
@@ -158,10 +153,10 @@ static int reopen_kept(struct jl_fd *fd, const char *suffix, int flags, mode_t t
 	return number < 0 ? number : jl_fd_adopt(fd, number);
 }
 
-/* Returns a descriptor, which holds the writers' lock until it is closed, or -errno. */
-static int lock_kept(void)
+int jl_kept_lock(void)
 {
-	int fd = open_kept(".lock", O_RDWR | O_CREAT, S_IFREG), err = fd < 0 ? fd : -EAGAIN;
+	int fd = keep_service.is_running ? open_kept(".lock", O_RDWR | O_CREAT, S_IFREG) : -EINVAL;
+	int err = fd < 0 ? fd : -EAGAIN;
 
 	for (int ms = 0; err == -EAGAIN && ms < KEPT_LOCK_WAIT_MS; ms++) {
 		if (!fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }))
@@ -191,17 +186,15 @@ static int read_kept_header(int fd, struct kept_header *header)
 		*fields[i] = strtoull(next, &next, 10);
 	(void)snprintf(again, sizeof(again), KEPT_HEADER, header->sequence, header->offset,
 		       header->size, header->checksum);
-	return strcmp(text, again) != 0 || header->sequence >= SEQUENCE_LIMIT ||
-			       header->offset > 4U * KEPT_RECORD_MAX ||
-			       header->size > KEPT_RECORD_MAX
-		       ? -EBADMSG
-		       : 0;
+	if (header->sequence >= SEQUENCE_LIMIT || (header->offset | header->size) >= KEPT_FILE_MAX)
+		return -EBADMSG;
+	return strcmp(text, again) != 0 ? -EBADMSG : 0;
 }
 
 /* After a reboot the monotonic clock starts again, so the wall clock tells what time has passed. */
 static int scan_kept_record(char *text, uint64_t sequence, struct jl_rules **rules)
 {
-	uint64_t numbers[3], now = jl_clock_ns(CLOCK_MONOTONIC), their_now = now;
+	uint64_t numbers[3] = { 0 }, now = jl_clock_ns(CLOCK_MONOTONIC), their_now = now;
 	uint64_t wall_now = jl_clock_ns(CLOCK_REALTIME);
 	char *boot_id;
 
@@ -213,18 +206,17 @@ static int scan_kept_record(char *text, uint64_t sequence, struct jl_rules **rul
 	return jl_rules_scan(&text, their_now, now, rules);
 }
 
-/* Verifies the record, unless it is no newer than a @known sequence number. The caller puts
- * *@rules. */
-static int read_kept_once(int fd, uint64_t known, struct kept_header *header,
-			  struct jl_rules **rules)
+/* Sets *@rules, which the caller puts, unless the record is no newer than a @known one. */
+static int read_kept(uint64_t known, struct kept_header *header, struct jl_rules **rules)
 {
-	int err = read_kept_header(fd, header);
+	int err = read_kept_header(kept.file.number, header);
 
 	if (err || (known && header->sequence <= known))
 		return err;
 
 	char *text = calloc(1, header->size + 1);
-	ssize_t size = text ? pread(fd, text, header->size, (off_t)header->offset) : 0;
+	ssize_t size =
+		text ? pread(kept.file.number, text, header->size, (off_t)header->offset) : 0;
 
 	if (!text || size < 0)
 		err = text ? -errno : -ENOMEM;
@@ -235,20 +227,6 @@ static int read_kept_once(int fd, uint64_t known, struct kept_header *header,
 		err = scan_kept_record(text, header->sequence, rules);
 	free(text);
 	return err;
-}
-
-static int read_kept(int fd, uint64_t known, struct kept_header *header, struct jl_rules **rules)
-{
-	for (int attempt = 1;; attempt++) {
-		*rules = NULL;
-
-		int err = read_kept_once(fd, known, header, rules);
-
-		if (err != -EBADMSG || attempt == KEPT_READ_ATTEMPTS)
-			return err;
-		jl_rules_put(*rules);
-		jl_sleep_ms(1);
-	}
 }
 
 /* Writing, under the writers' lock */
@@ -324,7 +302,7 @@ static int write_rules_in_force(int fd, struct kept_header *header)
 /* Makes the file, with the rules in force, if it is missing. It appears whole or not at all. */
 static int create_kept(void)
 {
-	struct kept_header header = { .sequence = kept.applied, .offset = KEPT_HEADER_SIZE };
+	struct kept_header header = { .sequence = jl_kept_sequence, .offset = KEPT_HEADER_SIZE };
 	int folder = open_kept_folder(), err = 0;
 	char draft[NAME_MAX + 8];
 	struct stat status;
@@ -348,10 +326,14 @@ static int create_kept(void)
 static int open_or_create_kept(void)
 {
 	int err = reopen_kept(&kept.file, "", O_RDONLY, S_IFREG);
-	int lock = err == -ENOENT ? lock_kept() : -1;
+
+	if (err != -ENOENT)
+		return err;
+
+	int lock = jl_kept_lock();
 
 	if (lock < 0)
-		return err == -ENOENT ? lock : err;
+		return lock;
 	err = create_kept();
 	close(lock);
 	return err ? err : reopen_kept(&kept.file, "", O_RDONLY, S_IFREG);
@@ -359,36 +341,13 @@ static int open_or_create_kept(void)
 
 /* Applying */
 
-static void take_kept_rules(struct jl_transfer *transfer, struct jl_rules *rules, uint64_t sequence)
-{
-	jl_rules_put(transfer->rules[JL_PRIORITY_KEPT]);
-	transfer->rules[JL_PRIORITY_KEPT] = rules;
-	transfer->kept_sequence = sequence;
-}
-
-/* The history names whoever set the newest rule. */
-static struct jl_origin origin_of_kept(const struct jl_rules *rules)
-{
-	const struct jl_rule *newest = rules->count ? rules->rule[rules->count - 1] : NULL;
-
-	return (struct jl_origin){
-		.source = JUMP_LABEL_SOURCE_SOCKET,
-		.peer_pid = newest ? newest->spec.peer_pid : 0,
-		.peer_uid = newest ? newest->spec.peer_uid : 0,
-	};
-}
-
 /* A keeper makes what is missing, and verifies the whole file. A follower leaves both to it. */
-int jl_kept_read(struct jl_report *report, struct jl_service *service, struct jl_transfer *transfer)
+static int read_newer_rules(struct jl_service *service, struct jl_transfer *transfer)
 {
 	bool is_keeper = service == &keep_service;
 	struct jl_rules *rules = NULL;
-	struct kept_header header;
+	struct kept_header header = { 0 };
 
-	if (!kept.is_wanted)
-		return 0;
-	if (transfer->kept_sequence <= kept.applied)
-		take_kept_rules(transfer, NULL, kept.applied);
 	kept.channel_error = reopen_kept(&kept.channel, ".fifo", is_keeper ? O_CREAT : 0, S_IFIFO);
 	jl_loop_wake_on(service, kept.channel.number);
 	if (kept.joined_pid != getpid())
@@ -397,31 +356,64 @@ int jl_kept_read(struct jl_report *report, struct jl_service *service, struct jl
 	int err =
 		is_keeper ? open_or_create_kept() : reopen_kept(&kept.file, "", O_RDONLY, S_IFREG);
 
-	if (!err)
-		err = read_kept(kept.file.number, is_keeper ? 0 : transfer->kept_sequence, &header,
-				&rules);
-	if (!err && header.sequence > transfer->kept_sequence) {
-		take_kept_rules(transfer, jl_rules_get(rules), header.sequence);
-		transfer->origin = origin_of_kept(rules);
+	if (err)
+		return is_keeper ? err : 0;
+	for (unsigned i = 0; !i || (err == -EBADMSG && i < KEPT_READ_ATTEMPTS); i++) {
+		jl_sleep_ms(i);
+		jl_rules_put(rules);
+		rules = NULL;
+		err = read_kept(is_keeper ? 0 : transfer->kept_sequence, &header, &rules);
+	}
+	if (!err && rules && header.sequence > transfer->kept_sequence) {
+		jl_rules_put(transfer->rules[JL_PRIORITY_KEPT]);
+		transfer->rules[JL_PRIORITY_KEPT] = jl_rules_get(rules);
+		transfer->kept_sequence = header.sequence;
+
+		/* The history names whoever set the newest rule. */
+		transfer->origin = (struct jl_origin){ .source = JUMP_LABEL_SOURCE_SOCKET };
+		if (rules->count) {
+			transfer->origin.peer_pid = rules->rule[rules->count - 1]->spec.peer_pid;
+			transfer->origin.peer_uid = rules->rule[rules->count - 1]->spec.peer_uid;
+		}
 	}
 	jl_rules_put(rules);
-	if (transfer->kept_sequence > kept.tried)
-		kept.tried = transfer->kept_sequence;
-	return err && is_keeper ? fail_to_keep(report, err) : 0;
+	return is_keeper ? err : 0;
 }
 
-void jl_kept_note_applied(uint64_t sequence, bool has_left_sealed_key)
+static void note_kept_applied(uint64_t sequence, bool has_left_sealed_key)
 {
-	if (sequence <= kept.applied)
+	if (sequence <= jl_kept_sequence)
 		return;
-	kept.applied = kept.tried = sequence;
-	kept.changed_at = jl_clock_ns(CLOCK_MONOTONIC);
+	jl_kept_sequence = kept.tried = sequence;
+	jl_changed_at = jl_clock_ns(CLOCK_MONOTONIC);
 	kept.has_left_sealed_key = has_left_sealed_key;
+}
+
+int jl_kept_catch_up(struct jl_report *report, struct jl_service *service,
+		     struct jl_transfer *transfer)
+{
+	/* The kept rules in a leader's table may be older than those from the file. */
+	if (kept.is_wanted && transfer->kept_sequence <= jl_kept_sequence) {
+		jl_rules_put(transfer->rules[JL_PRIORITY_KEPT]);
+		transfer->rules[JL_PRIORITY_KEPT] = NULL;
+		transfer->kept_sequence = jl_kept_sequence;
+	}
+
+	int result = kept.is_wanted ? read_newer_rules(service, transfer) : 0;
+
+	if (result)
+		return fail_to_keep(report, result);
+	if (transfer->kept_sequence > kept.tried)
+		kept.tried = transfer->kept_sequence;
+	result = jl_transfer_apply(report, transfer, service->error);
+	if (result >= 0)
+		note_kept_applied(transfer->kept_sequence, result == JL_SEALED_KEY_LEFT);
+	return result;
 }
 
 bool jl_kept_acknowledge(bool is_right)
 {
-	bool is_applied = is_right && kept.applied == kept.tried && !kept.has_left_sealed_key;
+	bool is_applied = is_right && jl_kept_sequence == kept.tried && !kept.has_left_sealed_key;
 
 	if (!kept.is_wanted || kept.channel.number < 0)
 		return false;
@@ -430,41 +422,36 @@ bool jl_kept_acknowledge(bool is_right)
 			     is_applied);
 }
 
-/* Acknowledges for this process and its relayed followers. Returns false if one has yet to answer.
- */
-static bool acknowledge_with_relayed(struct jl_report *report, bool is_right)
+/* Returns false, and leaves the ack as it is, if a follower without a lock has yet to answer. */
+static bool acknowledge_as_leader(struct jl_report *report, bool is_right)
 {
-	struct jl_array members = { 0 };
-	bool all_have_tried = !jl_leader_list(jl_leader_update(report).generation, &members);
-	const struct jl_member *member = members.items;
+	struct jl_census census = { .generation = jl_leader_update(report) };
+	bool all_have_tried = !jl_leader_list(&census);
+	const struct jl_member *member = census.members.items;
 
-	for (size_t i = 0; i < members.count; i++) {
-		all_have_tried &= member[i].has_tried || !member[i].is_relayed;
-		is_right &= member[i].has_applied || !member[i].is_relayed;
+	for (size_t i = 0; i < census.members.count; i++) {
+		all_have_tried &= member[i].has_tried || member[i].has_lock;
+		is_right &= member[i].has_applied || member[i].has_lock;
 	}
-	jl_array_free(&members);
+	jl_array_free(&census.members);
 	if (all_have_tried)
-		(void)jl_kept_acknowledge(is_right && !jl_leader_failure());
+		(void)jl_kept_acknowledge(is_right && !census.error);
 	return all_have_tried;
 }
 
 static int check_kept(struct jl_report *report)
 {
 	struct jl_transfer transfer = { 0 };
-	uint64_t next = jl_loop_next_tick(), now;
-	int err = jl_kept_read(report, &keep_service, &transfer);
+	int err = jl_kept_catch_up(report, &keep_service, &transfer);
+	uint64_t now = jl_clock_ns(CLOCK_MONOTONIC);
 
-	if (!err)
-		err = jl_transfer_apply(report, &transfer, keep_service.error);
 	if (err >= 0 && transfer.rules[JL_PRIORITY_KEPT])
 		jl_source_note_unusable(report, kept.path, transfer.rules[JL_PRIORITY_KEPT]);
-	if (err >= 0)
-		jl_kept_note_applied(transfer.kept_sequence, err == JL_SEALED_KEY_LEFT);
 	jl_transfer_free(&transfer);
-	now = jl_clock_ns(CLOCK_MONOTONIC);
-	if (!acknowledge_with_relayed(report, err >= 0) && now < kept.changed_at + JL_ANSWER_NS)
-		next = now + RELAY_POLLING_NS;
-	(void)jl_loop_schedule(&keep_service, next);
+
+	bool waits = !acknowledge_as_leader(report, err >= 0) && now < jl_changed_at + JL_ANSWER_NS;
+
+	(void)jl_loop_schedule(&keep_service, waits ? now + RELAY_POLLING_NS : jl_loop_next_tick());
 	if (err < 0)
 		return err;
 	return kept.channel_error ? fail_to_keep(report, kept.channel_error) : 0;
@@ -483,22 +470,17 @@ static int store_kept(struct jl_report *report, const struct jl_rules *rules, vo
 /* Opens the file that the path leads to now, and applies what other generations have put in it. */
 static int open_kept_writer(struct jl_report *report)
 {
-	struct jl_rules *rules = NULL;
-	struct stat status;
 	int err = create_kept();
 
 	kept_writer = err ? err : open_kept("", O_RDWR, S_IFREG);
-	err = kept_writer < 0 ? kept_writer
-			      : read_kept(kept_writer, 0, &kept_writers_header, &rules);
-	jl_rules_put(rules);
+	err = kept_writer < 0 ? kept_writer : read_kept_header(kept_writer, &kept_writers_header);
 	if (err)
 		return fail_to_keep(report, err);
-	if (!fstat(kept_writer, &status) && status.st_ino != kept.file.inode)
-		jl_fd_close(&kept.file);
+	jl_fd_close(&kept.file);
 	err = jl_loop_check(&keep_service, report);
-	if (kept.applied < kept_writers_header.sequence)
+	if (err == -EBADMSG || jl_kept_sequence < kept_writers_header.sequence)
 		return jl_fail(report, err ? -err : EIO, "%s", keep_service.message);
-	kept_writers_header.sequence = kept.applied;
+	kept_writers_header.sequence = jl_kept_sequence;
 	return 0;
 }
 
@@ -507,7 +489,7 @@ static int add_and_store(struct jl_report *report, const struct jl_origin *origi
 			 struct jl_rules *rules, struct jl_set_options options)
 {
 	struct kept_header *header = &kept_writers_header;
-	char byte = 0;
+	char drained[64];
 
 	options.store = store_kept;
 
@@ -515,30 +497,29 @@ static int add_and_store(struct jl_report *report, const struct jl_origin *origi
 
 	if (err)
 		store_err = read_kept_header(kept_writer, header);
-	if (err && !store_err && header->sequence > kept.applied)
+	if (err && !store_err && header->sequence > jl_kept_sequence)
 		store_err = write_rules_in_force(kept_writer, header);
 	if (!store_err)
-		jl_kept_note_applied(header->sequence, false);
+		note_kept_applied(header->sequence, false);
 	(void)jl_leader_update(report);
 
 	/* The byte stays in the FIFO, since an event is dropped if the FIFO is empty again. */
-	for (char drained[64];
-	     read(kept.channel.number, drained, sizeof(drained)) == sizeof(drained);)
+	while (read(kept.channel.number, drained, sizeof(drained)) == sizeof(drained))
 		;
-	(void)!write(kept.channel.number, &byte, 1);
+	(void)!write(kept.channel.number, "", 1);
 	return err;
 }
 
 int jl_kept_add(struct jl_report *report, const struct jl_origin *origin, struct jl_rules *rules,
 		const struct jl_set_options *options)
 {
-	jl_loop_lock(report);
+	(void)jl_loop_lock(report);
 	if (!keep_service.is_running) {
 		jl_loop_unlock(report);
 		return jl_source_add(report, origin, rules, options);
 	}
 
-	int lock = lock_kept(),
+	int lock = jl_kept_lock(),
 	    err = lock < 0 ? fail_to_keep(report, lock) : open_kept_writer(report);
 
 	if (!err)
@@ -551,64 +532,45 @@ int jl_kept_add(struct jl_report *report, const struct jl_origin *origin, struct
 	return err;
 }
 
-/* The members */
-
-struct jl_rules_version jl_kept_version(void)
-{
-	return (struct jl_rules_version){ kept.applied, kept.changed_at };
-}
-
 bool jl_kept_is_running(void)
 {
 	return keep_service.is_running;
 }
 
-bool jl_kept_awaits(uint64_t sequence)
-{
-	return keep_service.is_running && jl_fd_is_ours(&kept.channel) &&
-	       jl_ack_is_awaited(kept.channel.number, sequence);
-}
-
-int jl_kept_list(uint64_t sequence, struct jl_array *members)
+int jl_kept_list(struct jl_census *census)
 {
 	if (!keep_service.is_running)
 		return 0;
 	if (!jl_fd_is_ours(&kept.channel))
 		return kept.channel_error ? kept.channel_error : -EBADF;
-	return jl_ack_list(kept.channel.number, sequence, members);
+	return jl_ack_list(kept.channel.number, census->kept_sequence, census);
 }
 
 /* Starting */
 
+/* If the file cannot even be read, nothing is kept. Any other failure is tried again. */
 static int run_keeper(struct jl_report *report)
 {
-	int err = jl_loop_schedule(&keep_service, jl_loop_next_tick());
+	int err = jl_loop_start(&keep_service, jl_loop_next_tick(), report, "cannot keep rules");
 
-	if (err)
-		return jl_fail(report, -err,
-			       "%s: cannot keep rules there: no timer or helper thread: %s; allow "
-			       "them, or use jump_label_loop_fd",
-			       kept.path, jl_strerror(-err));
-	kept.is_wanted = true;
-	jl_source_keep_socket_rules();
-	return jl_loop_check(&keep_service, report);
+	if (!err)
+		err = jl_loop_check(&keep_service, report);
+	kept.is_wanted = kept.tried;
+	if (kept.is_wanted) {
+		jl_source_keep_socket_rules();
+	} else {
+		jl_loop_cancel(&keep_service);
+		jl_fd_close(&kept.file);
+		jl_fd_close(&kept.channel);
+	}
+	return err;
 }
 
-void jl_kept_resume(struct jl_report *report)
+int jl_kept_resume(struct jl_report *report)
 {
-	if (kept.is_wanted && kept.joined_pid != getpid())
-		(void)run_keeper(report);
-}
+	int err = kept.is_wanted && kept.joined_pid != getpid() ? run_keeper(report) : 0;
 
-static void read_boot_id(void)
-{
-	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-
-	if (fd < 0)
-		return;
-	if (read(fd, kept.boot_id, sizeof(kept.boot_id) - 1) > 0)
-		kept.boot_id[strspn(kept.boot_id, "0123456789abcdef-")] = '\0';
-	close(fd);
+	return keep_service.is_running ? 0 : err;
 }
 
 static bool has_unkept_socket_rules(void)
@@ -627,9 +589,6 @@ static bool has_unkept_socket_rules(void)
 
 static int start_keeping(struct jl_report *report, const void *path)
 {
-	struct jl_rules *rules = NULL;
-	struct kept_header header;
-
 	if (keep_service.is_running || has_unkept_socket_rules())
 		return jl_fail(
 			report, EBUSY,
@@ -641,22 +600,17 @@ static int start_keeping(struct jl_report *report, const void *path)
 	memset(&kept, 0, sizeof(kept));
 	kept.file.number = kept.channel.number = -1;
 	kept.owner = geteuid();
-	read_boot_id();
+	jl_kept_sequence = 0;
+	jl_read_line("/proc/sys/kernel/random/boot_id", kept.boot_id, sizeof(kept.boot_id));
 
 	int err = jl_path_absolute(path, kept.path);
 
-	if (!err) {
-		kept.name = strrchr(kept.path, '/') + 1;
-		memcpy(kept.folder, kept.path, (size_t)(kept.name - kept.path));
-		err = *kept.name ? open_or_create_kept() : -EISDIR;
-	}
-	if (!err)
-		err = read_kept(kept.file.number, 0, &header, &rules);
-	jl_rules_put(rules);
-	err = err ? fail_to_keep(report, err) : run_keeper(report);
-	if (!kept.is_wanted)
-		jl_fd_close(&kept.file);
-	return err;
+	if (err)
+		return fail_to_keep(report, err);
+	kept.name = strrchr(kept.path, '/') + 1;
+	memcpy(kept.folder, kept.path, (size_t)(kept.name - kept.path));
+	kept.is_wanted = *kept.name;
+	return kept.is_wanted ? run_keeper(report) : fail_to_keep(report, -EISDIR);
 }
 
 int jump_label_flags_keep(const char *path)

@@ -18,15 +18,11 @@
  * the follower holds no lock, because it or its leader has closed the channel. Any follower can
  * write any slot, so the leader takes nothing from them but a pid to look at, and what to report.
  */
-#include <fcntl.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/un.h>
 
 #include "services/services.h"
-#include "services/wire.h"
 
 enum {
 	/* From <linux/memfd.h> and <linux/fcntl.h>, which older C libraries don't pass on. */
@@ -36,8 +32,7 @@ enum {
 
 	TABLE_FIRST_SIZE = 64 << 10,
 	TABLE_CAPACITY = 512 << 20, /* more than the largest rules take; the file is sparse */
-	MOST_QUEUED_WAKE_UPS = 1024,
-	HEARTBEAT_NS = 1000000000
+	MOST_QUEUED_WAKE_UPS = 1024
 };
 
 static int publish_rules(struct jl_report *report);
@@ -55,8 +50,7 @@ static struct jl_service create_service = {
 static struct jl_leader *own_leader;
 static struct jl_table_map writable_table;
 static struct sockaddr_un channel_address;
-static uint64_t published_state, published_kept, published_at;
-static uint64_t state_at_birth;
+static uint64_t published_state, published_kept, state_at_birth;
 static bool is_following;
 
 /* A child of _Fork or clone has run no fork handler, and has no writable table. */
@@ -166,12 +160,12 @@ static int create_leader(struct jl_report *report)
 			  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (!err)
 		err = made.slots == MAP_FAILED ? -errno : create_channel(&made.channel);
-	if (!err && !(own_leader = malloc(sizeof(made))))
-		err = -ENOMEM;
-	if (!err) {
+	own_leader = err ? NULL : malloc(sizeof(made));
+	if (own_leader) {
 		*own_leader = made;
 		return 0;
 	}
+	err = err ? err : -ENOMEM;
 	jl_fd_close(&made.channel);
 	if (made.slots != MAP_FAILED)
 		munmap(made.slots, sizeof(*made.slots));
@@ -198,7 +192,7 @@ static enum jl_role own_role(void)
 
 static int print_state(const struct jl_state *state, struct jl_buffer *text)
 {
-	char file[JL_TRANSFER_PATH_SIZE] = "";
+	char file[256] = "";
 
 	if (!jl_buffer_open(text))
 		return -ENOMEM;
@@ -207,7 +201,7 @@ static int print_state(const struct jl_state *state, struct jl_buffer *text)
 	fputs("change", text->out);
 	jl_wire_put(text->out, file);
 	fprintf(text->out, "\t%u\t%u\t%u\t%" PRIu64 "\n", (unsigned)state->source,
-		(unsigned)state->peer_pid, (unsigned)state->peer_uid, jl_kept_version().generation);
+		(unsigned)state->peer_pid, (unsigned)state->peer_uid, jl_kept_sequence);
 	jl_for_each_priority(priority)
 		jl_rules_print(text->out, state->rules[priority]);
 	return jl_buffer_close(text) ? 0 : -ENOMEM;
@@ -235,8 +229,8 @@ static int publish_rules(struct jl_report *report)
 	struct jl_state state;
 
 	if (role == writable_table.table->role &&
-	    (role == JL_ROLE_PASSES_ON || (jl_state_generation() == published_state &&
-					   jl_kept_version().generation == published_kept)))
+	    (role == JL_ROLE_PASSES_ON ||
+	     (jl_state_generation() == published_state && jl_kept_sequence == published_kept)))
 		return 0;
 
 	int err = jl_state_take(report, &state);
@@ -249,8 +243,8 @@ static int publish_rules(struct jl_report *report)
 		write_table(role, &text);
 		wake_followers();
 		published_state = state.generation;
-		published_kept = jl_kept_version().generation;
-		published_at = jl_clock_ns(CLOCK_MONOTONIC);
+		published_kept = jl_kept_sequence;
+		jl_changed_at = jl_clock_ns(CLOCK_MONOTONIC);
 		jl_loop_cancel(&publish_service);
 	}
 	jl_state_put(&state);
@@ -262,13 +256,13 @@ static int publish_rules(struct jl_report *report)
 		       jl_strerror(-err));
 }
 
-struct jl_rules_version jl_leader_update(struct jl_report *report)
+uint64_t jl_leader_update(struct jl_report *report)
 {
 	if (!is_leading())
-		return (struct jl_rules_version){ 0 };
+		return 0;
 	writable_table.table->has_lost_channel = !jl_fd_is_ours(&own_leader->channel);
 	(void)jl_loop_check(&publish_service, report);
-	return (struct jl_rules_version){ writable_table.table->generation, published_at };
+	return own_leader->generation;
 }
 
 /*
@@ -282,10 +276,7 @@ static bool slot_is_alive(const struct jl_slot *slot, pid_t pid, bool has_lost_l
 	struct stat status;
 	char mapping[48];
 
-	if (slot->has_foreign_pid)
-		return !has_lost_lock &&
-		       jl_clock_ns(CLOCK_MONOTONIC) < slot->seen_at + HEARTBEAT_NS;
-	if (kill(pid, 0) && errno == ESRCH)
+	if (pid < 0 || slot->has_other_pid || (kill(pid, 0) && errno == ESRCH))
 		return false;
 	(void)snprintf(mapping, sizeof(mapping), "map_files/%" PRIxPTR "-%" PRIxPTR, start,
 		       start + sizeof(*own_leader->slots));
@@ -300,84 +291,64 @@ static bool slot_is_alive(const struct jl_slot *slot, pid_t pid, bool has_lost_l
 	       (err != -ENOENT || jl_stat_process(pid, "root/", &status));
 }
 
-static void copy_from_slot(struct jl_member *member, const struct jl_slot *slot)
+/* Adds the follower that has this slot if it holds no lock, or frees the slot if it has ended. */
+static int list_slot(struct jl_census *census, unsigned place, bool sees_locks)
 {
-	member->is_relayed = slot->is_relayed;
-	if (member->has_tried && !member->has_applied)
-		memcpy(member->failure, slot->failure, sizeof(member->failure) - 1);
+	struct jl_slot *slot = &own_leader->slots->slot[place];
+	struct jl_member *listed = census->members.items, member = {
+		.pid = own_leader->slots->pid[place],
+		.place = place,
+		.has_tried = slot->tried >= census->generation,
+		.has_applied = slot->applied >= census->generation,
+	};
+
+	memcpy(member.failure, slot->failure, member.has_applied ? 0 : JL_FAILURE_SIZE - 1);
+	for (size_t i = 0; i < census->members.count; i++) {
+		if (listed[i].place == place) {
+			memcpy(listed[i].failure, member.failure, JL_FAILURE_SIZE);
+			return 0;
+		}
+	}
+	if (member.pid && slot_is_alive(slot, member.pid, sees_locks && slot->has_lock))
+		return jl_census_add(census, &member);
+	slot->has_lock = slot->has_other_pid = false;
+	(void)atomic_compare_exchange_strong(&own_leader->slots->pid[place], &member.pid, 0);
+	return 0;
 }
 
-/* Also frees the slots of the followers that have ended. */
-int jl_leader_list(uint64_t generation, struct jl_array *members)
+int jl_leader_list(struct jl_census *census)
 {
+	const struct jl_service *failing =
+		create_service.error ? &create_service : &publish_service;
+
+	census->error = failing->error;
+	memcpy(census->message, failing->message, JL_LINE_MAX);
 	if (!is_leading())
 		return 0;
 
-	struct jl_slots *slots = own_leader->slots;
 	bool sees_locks = jl_fd_is_ours(&own_leader->channel);
-	size_t first = members->count;
-	int err = sees_locks ? jl_ack_list(own_leader->channel.number, generation, members) : 0;
-	unsigned char is_listed[JL_SLOTS / CHAR_BIT] = { 0 };
-	unsigned used = slots->used;
+	int result = sees_locks
+			     ? jl_ack_list(own_leader->channel.number, census->generation, census)
+			     : 0;
 
-	for (size_t i = first; i < members->count; i++) {
-		struct jl_member *member = (struct jl_member *)members->items + i;
-
-		member->is_relayed = true;
-		if (member->place < JL_SLOTS) {
-			is_listed[member->place / CHAR_BIT] |=
-				(unsigned char)(1U << member->place % CHAR_BIT);
-			copy_from_slot(member, &slots->slot[member->place]);
-		}
-	}
-	for (unsigned place = 0; !err && place < JL_MIN(used, JL_SLOTS); place++) {
-		struct jl_slot *slot = &slots->slot[place];
-		struct jl_member member = {
-			.pid = slot->pid,
-			.has_tried = slot->tried >= generation,
-			.has_applied = slot->applied >= generation,
-		};
-
-		if (!member.pid || is_listed[place / CHAR_BIT] & 1 << place % CHAR_BIT)
-			continue;
-		copy_from_slot(&member, slot);
-		if (member.pid > 0 &&
-		    slot_is_alive(slot, member.pid, sees_locks && slot->has_lock)) {
-			err = jl_array_add(members, &member, sizeof(member)) ? 0 : -ENOMEM;
-			continue;
-		}
-		slot->has_lock = slot->has_foreign_pid = false;
-		(void)atomic_compare_exchange_strong(&slot->pid, &member.pid, 0);
-	}
-	return err;
-}
-
-bool jl_leader_awaits(uint64_t generation)
-{
-	return is_leading() && jl_fd_is_ours(&own_leader->channel) &&
-	       jl_ack_is_awaited(own_leader->channel.number, generation);
-}
-
-const struct jl_service *jl_leader_failure(void)
-{
-	return create_service.error    ? &create_service
-	       : publish_service.error ? &publish_service
-				       : NULL;
+	for (unsigned place = 0; !result && place < JL_SLOTS; place++)
+		if (own_leader->slots->pid[place])
+			result = list_slot(census, place, sees_locks);
+	return result;
 }
 
 int jl_leader_prepare(struct jl_report *report)
 {
 	static unsigned forks;
-	struct jl_array members = { 0 };
+	struct jl_census census = { 0 };
 
 	if (!own_leader && !is_following && jl_loop_check(&create_service, report))
 		return create_service.error;
 
-	/* A parent that replaces its workers, and is never asked about them, still frees their
-	 * slots. */
+	/* This frees the slots of ended workers, even if nobody ever asks about them. */
 	if (++forks % (JL_SLOTS / 8) == 0)
-		(void)jl_leader_list(0, &members);
-	jl_array_free(&members);
+		(void)jl_leader_list(&census);
+	jl_array_free(&census.members);
 	(void)jl_leader_update(report);
 	return publish_service.error;
 }
@@ -389,10 +360,15 @@ void jl_leader_start_following(struct jl_report *report)
 	(void)jl_leader_update(report);
 }
 
-struct jl_leader *jl_leader_after_fork(void)
+/* If the parent has failed to lead, the child must not take an older ancestor for it. */
+struct jl_leader *jl_leader_after_fork(struct jl_leader **nearest)
 {
 	struct jl_leader *parent = own_leader;
 
+	if (parent)
+		parent->next = *nearest;
+	if (parent || create_service.error)
+		*nearest = parent;
 	own_leader = NULL;
 	writable_table.table = NULL;
 	create_service.error = publish_service.error = 0;

@@ -1,13 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The socket's commands that only look: at flags, statements, rules, sites, the history and totals.
- */
-#include <inttypes.h>
-
+/* The commands that only look: at flags, statements, rules, sites, history and totals. */
 #include <jumplabel/flag.h>
-#include <jumplabel/jump_label.h>
 
 #include "services/services.h"
-#include "services/wire.h"
 
 static void put_address(FILE *out, uintptr_t address)
 {
@@ -64,12 +59,10 @@ static void put_peer_and_time(FILE *out, const struct jl_rule *rule)
 	uint64_t now = jl_clock_ns(CLOCK_MONOTONIC);
 	uint64_t deadline = rule ? rule->spec.deadline : JL_NEVER;
 
-	if (rule && rule->spec.source == JUMP_LABEL_SOURCE_SOCKET) {
-		jl_wire_put_number(out, (uint64_t)rule->spec.peer_pid);
-		jl_wire_put_number(out, rule->spec.peer_uid);
-	} else {
+	if (rule && rule->spec.source == JUMP_LABEL_SOURCE_SOCKET)
+		fprintf(out, "\t%d\t%u", (int)rule->spec.peer_pid, (unsigned)rule->spec.peer_uid);
+	else
 		fputs("\t\t", out);
-	}
 	if (deadline == JL_NEVER)
 		jl_wire_put(out, NULL);
 	else
@@ -135,12 +128,14 @@ static void put_explanation(FILE *out, const struct jl_flag_row *row)
 		jl_wire_put(out, flag->name);
 		is_decided |= jl_rule_decides(rule);
 	}
-	if (flag->is_number)
-		fprintf(out, "\nrow\tprogram\tits own value\t%d\t\t", flag->count);
-	else
-		fprintf(out, "\nrow\tprogram\tcount %d%s\t%s\t\t", flag->count,
+	if (flag->is_number) {
+		fputs("\nrow\tprogram\tits own value", out);
+		jl_wire_put_value(out, flag, flag->count);
+	} else {
+		fprintf(out, "\nrow\tprogram\tcount %d%s\t%s", flag->count,
 			row->is_sealed ? ", sealed" : "", flag->count ? "on" : "off");
-	put_peer_and_time(out, NULL);
+	}
+	fputs("\t\t\t\t\t", out); /* it has no file, line, pid, uid or time limit */
 	jl_wire_put(out, is_decided ? "no" : "yes");
 	jl_wire_put(out, flag->name);
 }
@@ -216,12 +211,10 @@ static int put_event(const struct jump_label_event *event, void *arg)
 	jl_wire_put_number(out, event->duration_ns);
 	jl_wire_put(out, jump_label_source_name(event->source));
 	jl_wire_put_number(out, (uint64_t)event->thread);
-	if (event->source == JUMP_LABEL_SOURCE_SOCKET) {
-		jl_wire_put_number(out, (uint64_t)event->peer_pid);
-		jl_wire_put_number(out, event->peer_uid);
-	} else {
+	if (event->source == JUMP_LABEL_SOURCE_SOCKET)
+		fprintf(out, "\t%d\t%u", (int)event->peer_pid, (unsigned)event->peer_uid);
+	else
 		fputs("\t\t", out);
-	}
 	jl_wire_put(out, event->file);
 	put_stack(out, event);
 	jl_wire_put(out, jump_label_cause_name(event->cause));
@@ -241,18 +234,20 @@ int jl_command_history(struct jl_request *request)
 
 int jl_command_stats(struct jl_request *request)
 {
-	/* In the order of enum jump_label_mode. */
+	/* In the order of enum jump_label_mode and enum jump_label_writer. AUTO tries mprotect
+	 * first. */
 	static const char *const modes[] = { "trapless", "batch", "single", "quiet" };
+	static const char *const writers[] = { "mprotect", "mprotect", "mem", "open", "remap" };
 	struct jump_label_stats stats;
 	FILE *out = request->out;
 
 	(void)jump_label_get_stats(&stats, sizeof(stats));
 	fputs("columns\tmode:text\twriter:text\tupdates:number\tsites:number\tsyncs:number"
-	      "\ttraps:number\tmprotects:number\twrites:number\tnanoseconds:number\nrow",
+	      "\ttraps:number\tmprotects:number\twrites:number\tnanoseconds:number"
+	      "\tdropped_lines:number\nrow",
 	      out);
 	jl_wire_put(out, modes[jump_label_get_mode()]);
-	jl_wire_put(out,
-		    jump_label_get_writer() == JUMP_LABEL_WRITER_PROC_MEM ? "mem" : "mprotect");
+	jl_wire_put(out, writers[jump_label_get_writer()]);
 	jl_wire_put_number(out, stats.updates);
 	jl_wire_put_number(out, stats.sites);
 	jl_wire_put_number(out, stats.syncs);
@@ -260,5 +255,6 @@ int jl_command_stats(struct jl_request *request)
 	jl_wire_put_number(out, stats.mprotects);
 	jl_wire_put_number(out, stats.writes);
 	jl_wire_put_number(out, stats.nanoseconds);
+	jl_wire_put_number(out, stats.dropped_lines);
 	return 0;
 }

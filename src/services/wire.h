@@ -54,4 +54,8 @@ struct jl_array;
 void jl_wire_put_flags(FILE *out, const struct jl_array *rows, const char *glob);
 void jl_wire_put_statements(FILE *out, const struct jl_array *statements);
 
+/* A field with a value of that flag: on or off, a word, or a number. */
+struct jump_label_flag;
+void jl_wire_put_value(FILE *out, const struct jump_label_flag *flag, int value);
+
 #endif
