@@ -239,6 +239,7 @@ static unsigned overflow_id = 65534;
 static bool kernel_is_old_gvisor;
 
 /* The library calls this one. It stands in for kernels that answer SO_PEERCRED differently. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 int getsockopt(int fd, int level, int name, void *restrict value, socklen_t *restrict size)
 {
 	int result = (int)syscall(SYS_getsockopt, fd, level, name, value, size);
@@ -470,6 +471,16 @@ static void the_program_and_the_socket_get_the_same_status(void)
 	assert_fails(jump_label_flags_get_status(NULL, 0), EINVAL, "NULL");
 }
 
+static void stats_name_the_writer(void)
+{
+	needs_real_kernel();
+	start();
+	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_OPEN));
+	assert_has(ask("1\tstats\t\n"), "\tdropped_lines:number\nrow\ttrapless\topen\t");
+	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_REMAP));
+	assert_has(ask("1\tstats\t\n"), "\tremap\t");
+}
+
 static void start_beside_parent(void)
 {
 	assert_ok(jump_label_control_stop()); /* it isn't ours, so it stays */
@@ -590,7 +601,7 @@ RUN_TESTS(TEST(a_set_is_all_or_nothing_and_suggests_a_name),
 	  TEST(a_fork_makes_nothing_for_followers), TEST(sites_show_their_own_bytes),
 	  TEST(a_set_is_logged_and_warns_of_what_it_hides),
 	  TEST(explain_and_rules_tell_who_decides),
-	  TEST(the_program_and_the_socket_get_the_same_status),
+	  TEST(the_program_and_the_socket_get_the_same_status), TEST(stats_name_the_writer),
 	  TEST(a_stale_socket_is_replaced_and_nothing_else_is),
 	  TEST(silent_and_rude_clients_hold_up_nobody),
 	  TEST(random_requests_get_well_formed_replies))

@@ -354,6 +354,7 @@ static void *use_every_service(void *arg)
 		"1\texplain\tkey\n", "1\trules\t\n",	 "1\tset\tkey=off for 1m, key=on\n",
 	};
 
+	assert_ok(jump_label_flags_keep("kept") || jump_label_flags_lead());
 	assert_ok(jump_label_flags_watch("flags") || jump_label_control_start("socket"));
 	assert_true(static_branch_deferred_inc(&held) && static_branch_slow_dec_deferred(&held));
 	write_file("flags", "key=on, nothing=on");

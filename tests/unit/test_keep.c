@@ -33,6 +33,7 @@ static bool fails_now(void)
 }
 
 /* A header is written whole or not at all, since it lies in one sector. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
 {
 	if (steps_to_fault == 1 && fault != KILL_BEFORE && offset)
@@ -40,15 +41,28 @@ ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
 	return fails_now() ? -1 : syscall(SYS_pwrite64, fd, bytes, size, offset);
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 int fdatasync(int fd)
 {
 	(void)fd;
 	return fails_now() ? -1 : 0;
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 int fsync(int fd)
 {
 	return fdatasync(fd);
+}
+
+static bool listens_late;
+
+/* Most of the time between two ticks of another generation. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
+int listen(int fd, int backlog)
+{
+	if (listens_late)
+		usleep(900000);
+	return (int)syscall(SYS_listen, fd, backlog);
 }
 
 static int keep(void)
@@ -146,6 +160,20 @@ static void the_newest_generation_serves_and_a_set_reaches_all(void)
 	     connect(fd, (const struct sockaddr *)&address, sizeof(address));)
 		usleep(1000);
 	assert_has(ask("1\trules\t\n"), "key=off\tsocket");
+}
+
+static void an_old_generation_leaves_a_socket_that_is_being_made(void)
+{
+	char column[32];
+
+	prepare();
+
+	struct worker old = start_generation();
+
+	listens_late = true;
+	start_generation();
+	snprintf(column, sizeof(column), "applied\t%d\nend", (int)old.pid);
+	assert_has(ask("1\tset\tkey=on\n"), column);
 }
 
 static int serve_other_rules(void)
@@ -428,6 +456,7 @@ static void a_rule_that_was_set_before_the_call_would_not_be_kept(void)
 
 RUN_TESTS(TEST(only_the_sockets_rules_are_kept_and_they_outrank_calls),
 	  TEST(the_newest_generation_serves_and_a_set_reaches_all),
+	  TEST(an_old_generation_leaves_a_socket_that_is_being_made),
 	  TEST(another_service_cannot_take_the_socket),
 	  TEST(a_jailed_worker_outlives_its_master_and_gets_later_sets),
 	  TEST(a_worker_that_cannot_reach_the_file_is_waited_for_through_its_master),
