@@ -8,7 +8,7 @@ from service import ctl
 
 
 class OperatedCase(Case):
-    def serve(self, rules="", variable=None):
+    def serve(self, rules="", variable=None, kept=()):
         self.program = self.folder / "server"
         if not self.program.exists():
             self.build("server", "operated.c")
@@ -18,7 +18,7 @@ class OperatedCase(Case):
         env = {"JUMP_LABEL_FLAGS": variable} if variable else {}
         with (self.folder / "log").open("w") as log:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
-            self.process = self.start(self.program, self.file, self.socket, env=env, **pipes)
+            self.process = self.start(self.program, self.file, self.socket, kept, env=env, **pipes)
         self.process.stdout.readline()
 
     def stop(self):

@@ -40,12 +40,13 @@ static void print_branches(void)
 	fflush(stdout);
 }
 
-/* operated FILE SOCKET. A line of input that is not empty is applied as rules first. */
+/* operated FILE SOCKET [KEPT]. A line of input that is not empty is applied as rules first. */
 int main(int argc, char **argv)
 {
 	char line[256] = "";
 
-	CHECK(argc == 3 && !jump_label_flags_watch(argv[1]) && !jump_label_seal());
+	CHECK(argc >= 3 && !jump_label_flags_watch(argv[1]) && !jump_label_seal());
+	CHECK(argc == 3 || !jump_label_flags_keep(argv[3]));
 	CHECK(!jump_label_control_start(argv[2]));
 	do {
 		printf("call=%d ", jump_label_flags_apply(line));
