@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Finds the functions that hold sites, by the symbol table. */
-#include "tool/binary.h"
-
-#include <stdlib.h>
+#include "tool/tool.h"
 
 struct function {
 	uint64_t address, size;

@@ -1,9 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The commands that read binaries, and ask no service. */
-#include <errno.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "tool/tool.h"
 

@@ -2,12 +2,6 @@
 /* Prints tables: for people, and as JSON. */
 #include <ctype.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "flags/flags.h"
 #include "tool/tool.h"

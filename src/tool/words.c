@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Makes rules and terms of the words of a command line, from which the shell took the quotes. */
-#include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
 #include "tool/tool.h"
 
