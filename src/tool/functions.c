@@ -64,8 +64,7 @@ static bool read_functions(struct elf_file *file, struct jl_array *functions)
 					     .is_local =
 						     ELF64_ST_BIND(symbol.st_info) == STB_LOCAL };
 
-		if (!elf_add(file, functions, &function, sizeof(function)))
-			return false;
+		must_have(jl_array_add(functions, &function, sizeof(function)));
 	}
 	return true;
 }

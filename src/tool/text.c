@@ -87,13 +87,6 @@ void warn_about(const char *subject, const char *message)
 	write_message(subject, "warning: ", message);
 }
 
-void *must_have(void *memory)
-{
-	if (!memory)
-		exit((int)complain(STATUS_REFUSED, NULL, "out of memory"));
-	return memory;
-}
-
 void open_buffer(struct buffer *buffer)
 {
 	buffer->out = must_have(open_memstream(&buffer->text, &buffer->size));
