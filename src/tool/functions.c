@@ -2,6 +2,8 @@
 /* Finds the functions that hold sites, by the symbol table. */
 #include "tool/tool.h"
 
+#define USE_UNSTRIPPED "use the file from before it was stripped"
+
 struct function {
 	uint64_t address, size;
 	const char *name;
@@ -28,29 +30,18 @@ static bool may_be_function(const Elf64_Sym *symbol)
 		(type == STT_NOTYPE && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL));
 }
 
-static bool find_symbol_table(const struct elf_file *file, Elf64_Shdr *symbols, Elf64_Shdr *names)
-{
-	for (uint64_t i = 0; elf_section(file, i, symbols); i++)
-		if (symbols->sh_type == SHT_SYMTAB)
-			return symbols->sh_size <= file->size &&
-			       elf_section(file, symbols->sh_link, names);
-	return false;
-}
-
 static bool read_functions(struct elf_file *file, struct jl_array *functions)
 {
-	Elf64_Shdr symbols, names;
+	Elf64_Shdr symbols = { 0 }, names;
 	Elf64_Sym symbol;
 
-	if (!find_symbol_table(file, &symbols, &names))
-		return elf_fail(file,
-				"it has no symbols; use the file from before it was stripped");
-
-	size_t count = (size_t)symbols.sh_size / sizeof(symbol);
-
-	for (size_t i = 0; i < count; i++) {
-		if (!elf_read_at(file, symbols.sh_offset + i * sizeof(symbol), &symbol,
-				 sizeof(symbol)))
+	for (uint64_t i = 0; symbols.sh_type != SHT_SYMTAB && elf_section(file, i, &symbols);)
+		i++;
+	if (symbols.sh_type != SHT_SYMTAB || symbols.sh_size > file->size ||
+	    !elf_section(file, symbols.sh_link, &names))
+		return elf_fail(file, "it has no symbols; " USE_UNSTRIPPED);
+	for (uint64_t at = 0; at + sizeof(symbol) <= symbols.sh_size; at += sizeof(symbol)) {
+		if (!elf_read_at(file, symbols.sh_offset + at, &symbol, sizeof(symbol)))
 			return elf_fail(file, "its symbol table is cut short");
 
 		const char *name = elf_string_at(file, names.sh_offset + symbol.st_name,
@@ -77,7 +68,7 @@ static int by_address_then_largest(const void *left, const void *right)
 					: JL_ORDER(b->size, a->size);
 }
 
-/* Of aliases one stays, and a label within a function goes. */
+/* Also drops each symbol that lies within an earlier one, such as an alias or a label. */
 static void sort_by_address(struct jl_array *functions)
 {
 	struct function *all = functions->items;
@@ -105,14 +96,16 @@ static bool mark_function_at(struct jl_array *functions, uint64_t address)
 static bool mark_functions(const struct catalog *catalog, struct elf_file *file,
 			   struct jl_array *functions)
 {
+	sort_by_address(functions);
 	for (size_t i = 0; i < catalog->sites.count; i++) {
 		const struct catalog_site *site = (struct catalog_site *)catalog->sites.items + i;
 
 		if (site->file != file || !site->has_code)
 			continue;
 		if (!mark_function_at(functions, site->code))
-			return elf_fail(file, "a site is in a function that has no symbol; use the "
-					      "file from before it was stripped");
+			return elf_fail(
+				file,
+				"a site is in a function that has no symbol; " USE_UNSTRIPPED);
 		/* A branch that leads to __builtin_unreachable has its target in no function. */
 		mark_function_at(functions, site->target);
 	}
@@ -136,35 +129,25 @@ static int by_name(const void *left, const void *right)
 	return order ? order : JL_ORDER(a->is_local, b->is_local);
 }
 
-static void visit_marked(struct jl_array *functions,
-			 void (*visit)(const char *name, bool is_local, void *arg), void *arg)
+bool functions_with_sites(const struct catalog *catalog, struct elf_file *file,
+			  void (*visit)(const char *name, bool is_local, void *arg), void *arg)
 {
-	struct function *all = functions->items;
+	struct jl_array functions = { 0 };
+	bool is_valid =
+		read_functions(file, &functions) && mark_functions(catalog, file, &functions);
+	struct function *all = functions.items;
 
-	jl_sort(all, functions->count, sizeof(*all), by_name);
-	for (size_t first = 0, end = 0; first < functions->count; first = end) {
+	/* This puts the parts of a split function next to each other. */
+	jl_sort(all, functions.count, sizeof(*all), by_name);
+	for (size_t first = 0, end = 0; is_valid && first < functions.count; first = end) {
 		bool has_site = false;
 
-		while (end < functions->count && !by_stem(&all[first], &all[end]))
+		while (end < functions.count && !by_stem(&all[first], &all[end]))
 			has_site |= all[end++].has_site;
 		for (size_t i = first; has_site && i < end; i++)
 			if (i == first || by_name(&all[i - 1], &all[i]))
 				visit(all[i].name, all[i].is_local, arg);
 	}
-}
-
-bool functions_with_sites(const struct catalog *catalog, struct elf_file *file,
-			  void (*visit)(const char *name, bool is_local, void *arg), void *arg)
-{
-	struct jl_array functions = { 0 };
-	bool is_sound = read_functions(file, &functions);
-
-	if (is_sound) {
-		sort_by_address(&functions);
-		is_sound = mark_functions(catalog, file, &functions);
-	}
-	if (is_sound)
-		visit_marked(&functions, visit, arg);
 	jl_array_free(&functions);
-	return is_sound;
+	return is_valid;
 }

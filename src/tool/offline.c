@@ -16,8 +16,8 @@ static bool read_binaries(struct catalog *catalog)
 			complain(STATUS_REFUSED, files[i].path, files[i].error);
 		if (is_read && files[i].refusal)
 			warn_about(files[i].path, files[i].refusal);
-		if (is_read && files[i].flaw)
-			warn_about(files[i].path, files[i].flaw);
+		if (is_read && files[i].warning)
+			warn_about(files[i].path, files[i].warning);
 	}
 	return is_read;
 }
