@@ -82,13 +82,11 @@ enum status write_statements(const struct job *job, FILE *out)
 	if (!catalog->statement_count)
 		return complain_of_binaries(catalog, "it has no debug statements");
 
-	char *terms = terms_of(job);
-	int err = jl_select_statements(catalog->first, terms, &found, message);
+	int err = jl_select_statements(catalog->first, terms_of(job), &found, message);
 
 	if (!err)
 		jl_wire_put_statements(out, &found);
 	jl_array_free(&found);
-	free(terms);
 	return err ? complain(STATUS_REFUSED, NULL, message) : STATUS_OK;
 }
 
@@ -159,7 +157,7 @@ static void check_rules(const struct catalog *catalog, const char *path,
 	struct jl_check check = { rules, catalog->first,
 				  .wanted =
 					  JL_CHECK_ERRORS | JL_CHECK_UNMATCHED | JL_CHECK_HIDDEN };
-	char text[JL_LINE_MAX], place[PATH_MAX + 16];
+	char text[JL_LINE_MAX];
 
 	must_have(jl_check_rules(&check) ? NULL : &check);
 	for (size_t i = 0; i < check.diagnostics.count; i++) {
@@ -167,9 +165,8 @@ static void check_rules(const struct catalog *catalog, const char *path,
 			(struct jl_diagnostic *)check.diagnostics.items + i;
 		unsigned line = found->rule->spec.line;
 
-		(void)snprintf(place, sizeof(place), "%s:%u", path, line);
 		if (found->kind == JL_CHECK_HIDDEN)
-			warn_about(place, found->message);
+			warn_about(format_text("%s:%u", path, line), found->message);
 		else
 			add_finding(findings, line,
 				    found->kind == JL_CHECK_UNMATCHED ? "unmatched" : "error",

@@ -3,6 +3,7 @@
  * A service's strings can hold any bytes. They are read and written as UTF-8 whatever the user's
  * locale is, since JSON has to be, and a byte that is not UTF-8 is read as Latin-1.
  */
+#include <stdarg.h>
 #include <wchar.h>
 
 #include "tool/tool.h"
@@ -94,8 +95,22 @@ void open_buffer(struct buffer *buffer)
 
 char *close_buffer(struct buffer *buffer)
 {
+	static struct jl_array strings; /* owns them all */
 	bool has_failed = ferror(buffer->out);
 
 	has_failed |= fclose(buffer->out) != 0;
+	must_have(jl_array_add(&strings, (void *)&buffer->text, sizeof(char *)));
 	return must_have(has_failed ? NULL : buffer->text);
+}
+
+char *format_text(const char *format, ...)
+{
+	struct buffer buffer;
+	va_list arguments;
+
+	open_buffer(&buffer);
+	va_start(arguments, format);
+	vfprintf(buffer.out, format, arguments);
+	va_end(arguments);
+	return close_buffer(&buffer);
 }

@@ -5,12 +5,7 @@
 
 static bool names_term(const char *word)
 {
-	static const char *const names[] = { "file", "func", "line", "module", "class", "format" };
-
-	for (size_t i = 0; i < JL_COUNT(names); i++)
-		if (!strcasecmp(word, names[i]))
-			return true;
-	return false;
+	return !strchr(word, ' ') && jl_terms_begin(format_text("%s value", word));
 }
 
 /* The last word of a rule may bring its value along, as in: class http=on. */
@@ -98,12 +93,10 @@ static int parse(const char *subject, const char *text, struct jl_rules **rules)
 void check_time_limit(const char *limit)
 {
 	struct jl_rules *rules = NULL;
-	char rule[64];
 
 	if (strlen(limit) > 32 || limit[strspn(limit, "0123456789smhd")])
 		misuse(limit, "that is not a time limit; write 90s, 5m, 2h or 1d");
-	(void)snprintf(rule, sizeof(rule), "flag=on for %s", limit);
-	if (parse("--for", rule, &rules))
+	if (parse("--for", format_text("flag=on for %s", limit), &rules))
 		misuse(NULL, NULL);
 	jl_rules_put(rules);
 }
@@ -140,8 +133,6 @@ enum status ask_to_set(struct job *job)
 		status = ask_each(job, limited);
 	}
 	jl_rules_put(rules);
-	free(limited);
-	free(typed);
 	return status;
 }
 
@@ -150,6 +141,5 @@ enum status ask_for_statements(struct job *job)
 	char *terms = terms_of(job);
 	enum status status = ask_each(job, terms);
 
-	free(terms);
 	return status;
 }
