@@ -9,61 +9,38 @@
 /* Times and stacks. Names are looked up here, so that the service spends nothing on them. */
 
 struct frame {
-	const char *module;
+	uint64_t build; /* identifies the module's file */
 	uintptr_t offset;
+	const char *module;
 	const char *function; /* or NULL */
 };
 
-/* How a value is shown. The result lasts until the next call. */
+/* A time is shown as a date in UTC, and any other value as it is. */
 static const char *show_value(const struct column *column, const char *value)
 {
-	static char shown[64];
 	uint64_t ns = strtoull(value, NULL, 10);
 	time_t seconds = (time_t)(ns / JL_NS_PER_SECOND);
 	struct tm utc;
+	char date[32];
 
-	if (strcmp(column->type, "time") != 0 || !gmtime_r(&seconds, &utc))
+	if (!has_type(column, "time") || !gmtime_r(&seconds, &utc))
 		return value;
-
-	size_t length = strftime(shown, sizeof(shown), "%Y-%m-%dT%H:%M:%S", &utc);
-
-	(void)snprintf(shown + length, sizeof(shown) - length, ".%06uZ",
-		       (unsigned)(ns % JL_NS_PER_SECOND / 1000));
-	return shown;
+	(void)strftime(date, sizeof(date), "%Y-%m-%dT%H:%M:%S", &utc);
+	return format_text("%s.%06uZ", date, (unsigned)(ns % JL_NS_PER_SECOND / 1000));
 }
 
 /* The service may have another root, and its program may have been replaced on disk. */
-static bool look_up(pid_t pid, uint64_t build, const struct frame *frame, char *name, size_t size)
+static const char *find_function(pid_t pid, const struct frame *frame)
 {
-	char in_its_root[PATH_MAX + 32], program[32];
-	const char *paths[] = { frame->module, in_its_root, program };
+	const char *paths[] = { frame->module, format_text("/proc/%d/root/%s", pid, frame->module),
+				format_text("/proc/%d/exe", pid) };
+	char name[512];
 
-	(void)snprintf(in_its_root, sizeof(in_its_root), "/proc/%d/root/%s", pid, frame->module);
-	(void)snprintf(program, sizeof(program), "/proc/%d/exe", pid);
 	/* A return address may be just past the end of its function. */
 	for (size_t i = 0; i < JL_COUNT(paths); i++)
-		if (!jl_symbol_name(paths[i], build, frame->offset - 1, name, size))
-			return true;
-	return false;
-}
-
-/* A history is mostly the same few stacks, and a symbol table can be large. */
-static const char *function_of(pid_t pid, uint64_t build, const struct frame *frame)
-{
-	static struct known {
-		uint64_t build;
-		uintptr_t offset;
-		char name[512];
-	} cache[509];
-	struct known *known = &cache[(build + frame->offset) % JL_COUNT(cache)];
-
-	if (known->build != build || known->offset != frame->offset) {
-		known->build = build;
-		known->offset = frame->offset;
-		if (!look_up(pid, build, frame, known->name, sizeof(known->name)))
-			known->name[0] = '\0';
-	}
-	return known->name[0] ? known->name : NULL;
+		if (!jl_symbol_name(paths[i], frame->build, frame->offset - 1, name, sizeof(name)))
+			return *name ? format_text("%s", name) : NULL;
+	return NULL;
 }
 
 /* Cuts the next line off a value of type "lines". Returns NULL after the last. */
@@ -74,77 +51,92 @@ static char *take_line(char **lines)
 	return line && *line ? line : NULL;
 }
 
-/* Cuts the next frame off a value of type "stack". */
-static bool take_frame(const struct reply *reply, char **stack, struct frame *frame)
+/* Reads a line of a "stack". It caches, since stacks repeat and a symbol table can be large. */
+static struct frame parse_frame(const struct reply *reply, char *line)
 {
-	char *line = take_line(stack);
+	static struct frame cache[509];
+	struct frame frame = { .build = strtoull(line, &line, 16) };
 
-	if (!line)
-		return false;
+	frame.offset = (uintptr_t)strtoull(line, &line, 16);
+	frame.module = line + (*line == ' ');
 
-	uint64_t build = strtoull(line, &line, 16);
+	struct frame *cached = &cache[(frame.build + frame.offset) % JL_COUNT(cache)];
+	bool is_cached = cached->build == frame.build && cached->offset == frame.offset;
 
-	frame->offset = (uintptr_t)strtoull(line, &line, 16);
-	frame->module = line + (*line == ' ');
-	frame->function = function_of(reply->pid, build, frame);
-	return true;
+	frame.function = is_cached ? cached->function : find_function(reply->pid, &frame);
+	return *cached = frame;
 }
 
-/* Aligned columns for people. A stack goes under its row. */
+/* Text for people */
 
-static bool is_stack(const struct column *column)
+static void print_line(const char *text)
 {
-	return !strcmp(column->type, "stack");
+	write_for_terminal(stdout, text);
+	putchar('\n');
 }
 
-/* Row 0 is the heading. The result lasts until the next call. */
+void print_each(const struct job *job, printer *print)
+{
+	bool is_flag_file = print == print_rules;
+	struct stat output;
+
+	/* The file that rules are appended to may lack its last newline. */
+	if (is_flag_file && !fstat(STDOUT_FILENO, &output) && S_ISREG(output.st_mode) &&
+	    output.st_size)
+		putchar('\n');
+	for (struct reply *reply = job->replies; reply < job->replies + job->reply_count; reply++) {
+		if (!reply->column_count)
+			continue;
+		if (reply > job->replies)
+			putchar('\n');
+		if (job->reply_count > 1)
+			print_line(format_text("%s%s:", is_flag_file ? "# " : "", reply->socket));
+		print(reply);
+	}
+}
+
+/* Row 0 is the heading. */
 static const char *cell_text(const struct reply *reply, size_t row, size_t index)
 {
-	static char heading[64];
-	const struct column *column = &reply->columns[index];
-
 	if (row) {
-		const char *value = reply->cells[(row - 1) * reply->column_count + index];
+		const char *value = row_at(reply, row - 1)[index];
 
-		return *value ? show_value(column, value) : "-";
+		return *value ? show_value(&reply->columns[index], value) : "-";
 	}
-	(void)snprintf(heading, sizeof(heading), "%s", column->name);
+
+	char *heading = format_text("%s", reply->columns[index].name);
+
 	for (char *c = heading; *c; c++)
 		*c = (char)toupper((unsigned char)*c);
 	return heading;
 }
 
-static void print_stack(const struct reply *reply, char *stack)
-{
-	for (struct frame frame; take_frame(reply, &stack, &frame);) {
-		fputs("    at ", stdout);
-		write_for_terminal(stdout, frame.function ? frame.function : "?");
-		fputs(" (", stdout);
-		write_for_terminal(stdout, frame.module);
-		printf("+0x%" PRIxPTR ")\n", frame.offset);
-	}
-}
-
+/* A stack goes under its row. */
 static void print_row(const struct reply *reply, size_t row, const size_t *widths)
 {
 	char *stack = NULL;
 	size_t padding = 0;
 
 	for (size_t i = 0; i < reply->column_count; i++) {
-		if (is_stack(&reply->columns[i])) {
-			stack = row ? reply->cells[(row - 1) * reply->column_count + i] : NULL;
-			continue;
+		if (has_type(&reply->columns[i], "stack")) {
+			stack = row ? row_at(reply, row - 1)[i] : NULL;
+		} else if (!reply->columns[i].is_hidden) {
+			printf("%*s", (int)padding, "");
+			padding = widths[i] + 2 -
+				  write_for_terminal(stdout, cell_text(reply, row, i));
 		}
-		if (reply->columns[i].is_hidden)
-			continue;
-		printf("%*s", (int)padding, "");
-		padding = widths[i] + 2 - write_for_terminal(stdout, cell_text(reply, row, i));
 	}
 	putchar('\n');
-	print_stack(reply, stack);
+	for (char *line; (line = take_line(&stack));) {
+		struct frame frame = parse_frame(reply, line);
+
+		print_line(format_text("    at %s (%s+0x%" PRIxPTR ")",
+				       frame.function ? frame.function : "?", frame.module,
+				       frame.offset));
+	}
 }
 
-static void print_reply(const struct reply *reply)
+void print_table(struct reply *reply)
 {
 	size_t widths[MOST_COLUMNS] = { 0 };
 
@@ -159,241 +151,153 @@ static void print_reply(const struct reply *reply)
 		print_row(reply, row, widths);
 }
 
-/* Names the socket of one reply among several. */
-static void print_heading(const struct reply *replies, size_t count, const struct reply *reply,
-			  const char *prefix)
-{
-	if (count < 2 || !reply->column_count)
-		return;
-	printf("%s%s", reply == replies ? "" : "\n", prefix);
-	write_for_terminal(stdout, reply->socket);
-	puts(":");
-}
-
-void print_table(struct reply *replies, size_t count)
-{
-	for (const struct reply *reply = replies; reply < replies + count; reply++) {
-		print_heading(replies, count, reply, "");
-		if (reply->column_count)
-			print_reply(reply);
-	}
-}
-
-void print_first_column(struct reply *replies, size_t count)
-{
-	for (const struct reply *reply = replies; reply < replies + count; reply++) {
-		for (size_t row = 0; reply->column_count && row < reply->row_count; row++) {
-			write_for_terminal(stdout, reply->cells[row * reply->column_count]);
-			putchar('\n');
-		}
-	}
-}
-
-/* Tables that show people less than --json does, so that their rows stay short. */
-
-/* Hides a column, but first moves its values over those of another, if that is named. */
-static void fold(struct reply *reply, const char *name, const char *other)
-{
-	size_t from = column_named(reply, name), to = column_named(reply, other);
-
-	if (from == reply->column_count)
-		return;
-	reply->columns[from].is_hidden = true;
-	for (size_t row = 0; to < reply->column_count && row < reply->row_count; row++) {
-		char **cells = reply->cells + row * reply->column_count;
-
-		if (*cells[from])
-			cells[to] = cells[from];
-	}
-}
-
-static void hide(struct reply *reply, const char *name)
-{
-	fold(reply, name, "");
-}
-
-static void hide_if_empty(struct reply *reply, const char *name)
+void print_first_column(struct reply *reply)
 {
 	for (size_t row = 0; row < reply->row_count; row++)
+		print_line(row_at(reply, row)[0]);
+}
+
+/* Tables show fewer columns than --json does, so that their rows stay short. */
+static void hide_column(struct reply *reply, const char *name)
+{
+	size_t index = column_named(reply, name);
+
+	if (index < reply->column_count)
+		reply->columns[index].is_hidden = true;
+}
+
+/* Hides a column, and shows each value that it has in the column @other instead. */
+static void merge_column(struct reply *reply, const char *name, const char *other)
+{
+	size_t to = column_named(reply, other);
+
+	hide_column(reply, name);
+	for (size_t row = 0; to < reply->column_count && row < reply->row_count; row++)
 		if (*cell_named(reply, row, name))
-			return;
-	hide(reply, name);
+			row_at(reply, row)[to] = cell_named(reply, row, name);
 }
 
 /* The state of a number only says whether it is 0, so its value is shown instead. */
-void print_flags(struct reply *replies, size_t count)
+void print_flags(struct reply *reply)
 {
-	for (struct reply *reply = replies; reply < replies + count; reply++) {
-		fold(reply, "value", "state");
-		fold(reply, "initial_value", "default");
-		hide_if_empty(reply, "allowed");
-	}
-	print_table(replies, count);
+	bool has_numbers = false;
+
+	for (size_t row = 0; row < reply->row_count; row++)
+		has_numbers |= *cell_named(reply, row, "allowed") != '\0';
+	if (!has_numbers)
+		hide_column(reply, "allowed");
+	merge_column(reply, "value", "state");
+	merge_column(reply, "initial_value", "default");
+	print_table(reply);
 }
 
-void print_statements(struct reply *replies, size_t count)
+void print_statements(struct reply *reply)
 {
-	for (struct reply *reply = replies; reply < replies + count; reply++) {
-		hide(reply, "module");
-		hide(reply, "copies");
-	}
-	print_table(replies, count);
+	hide_column(reply, "module");
+	hide_column(reply, "copies");
+	print_table(reply);
 }
 
-/* As a compiler would, so that an editor can go to the line. */
-void print_findings(struct reply *replies, size_t count)
+/* Prints them as a compiler would, so that an editor can go to the line. */
+void print_findings(struct reply *reply)
 {
-	for (size_t row = 0; count && row < replies->row_count; row++) {
-		const char *line = cell_named(replies, row, "line");
+	for (size_t row = 0; row < reply->row_count; row++) {
+		const char *line = cell_named(reply, row, "line");
 
-		write_for_terminal(stdout, cell_named(replies, row, "file"));
-		printf("%s%s: ", *line ? ":" : "", line);
-		write_for_terminal(stdout, cell_named(replies, row, "message"));
-		putchar('\n');
-	}
-}
-
-/* "rules", as a flag file. A file can't say who set a rule or when it ends, so a comment does. */
-
-static void print_rule(const struct reply *reply, size_t row)
-{
-	const char *pid = cell_named(reply, row, "pid");
-	const char *seconds_left = cell_named(reply, row, "seconds_left");
-
-	write_for_terminal(stdout, cell_named(reply, row, "rule"));
-	fputs("  # ", stdout);
-	write_for_terminal(stdout, cell_named(reply, row, "source"));
-	if (*pid) {
-		fputs(", pid ", stdout);
-		write_for_terminal(stdout, pid);
-		fputs(", uid ", stdout);
-		write_for_terminal(stdout, cell_named(reply, row, "uid"));
-	}
-	if (*seconds_left) {
-		fputs(", ", stdout);
-		write_for_terminal(stdout, seconds_left);
-		fputs("s left", stdout);
-	}
-	putchar('\n');
-}
-
-void print_rules(struct reply *replies, size_t count)
-{
-	struct stat output;
-
-	/* The file that these are added to may lack its last newline. */
-	if (!fstat(STDOUT_FILENO, &output) && S_ISREG(output.st_mode) && output.st_size)
-		putchar('\n');
-	for (const struct reply *reply = replies; reply < replies + count; reply++) {
-		print_heading(replies, count, reply, "# ");
-		for (size_t row = 0; row < reply->row_count; row++)
-			print_rule(reply, row);
+		print_line(format_text("%s%s%s: %s", cell_named(reply, row, "file"),
+				       *line ? ":" : "", line, cell_named(reply, row, "message")));
 	}
 }
 
-/* "status". Its one row is too wide for a terminal, so each column gets a line. */
+/* Prints them as a flag file. That can't say who set a rule or when it ends, so a comment does. */
+void print_rules(struct reply *reply)
+{
+	for (size_t row = 0; row < reply->row_count; row++) {
+		const char *comment = cell_named(reply, row, "source");
+		const char *pid = cell_named(reply, row, "pid");
+		const char *seconds_left = cell_named(reply, row, "seconds_left");
+
+		if (*pid)
+			comment = format_text("%s, pid %s, uid %s", comment, pid,
+					      cell_named(reply, row, "uid"));
+		if (*seconds_left)
+			comment = format_text("%s, %ss left", comment, seconds_left);
+		print_line(format_text("%s  # %s", cell_named(reply, row, "rule"), comment));
+	}
+}
 
 static void print_field(const struct column *column, const char *value)
 {
-	const size_t width = 19;
-	size_t used = write_for_terminal(stdout, column->name) + 1;
-
-	printf(":%*s", used < width ? (int)(width - used) : 1, "");
-	write_for_terminal(stdout, *value ? show_value(column, value) : "-");
-	putchar('\n');
+	print_line(format_text("%-18s %s", format_text("%s:", column->name),
+			       *value ? show_value(column, value) : "-"));
 }
 
-static void print_fields(const struct reply *reply)
+/* Its one row is too wide for a terminal, so each column gets a line, as does each item of a list.
+ */
+void print_status(struct reply *reply)
 {
+	hide_column(reply, "follower_pids");
 	for (size_t i = 0; reply->row_count && i < reply->column_count; i++) {
 		const struct column *column = &reply->columns[i];
-		char *value = reply->cells[i];
 
-		if (!strcmp(column->name, "follower_pids"))
-			continue;
-		if (strcmp(column->type, "lines") != 0)
-			print_field(column, value);
-		else
-			for (const char *line; (line = take_line(&value));)
+		if (!has_type(column, "lines"))
+			print_field(column, reply->cells[i]);
+		else if (!column->is_hidden)
+			for (const char *line; (line = take_line(&reply->cells[i]));)
 				print_field(column, line);
-	}
-}
-
-void print_status(struct reply *replies, size_t count)
-{
-	for (const struct reply *reply = replies; reply < replies + count; reply++) {
-		print_heading(replies, count, reply, "");
-		print_fields(reply);
 	}
 }
 
 /* JSON: one array, with an object for each row of each service. */
 
-static void print_json_stack(const struct reply *reply, char *stack)
+static void print_json_frame(const char *separator, struct frame frame)
 {
-	const char *separator = "";
-
-	putchar('[');
-	for (struct frame frame; take_frame(reply, &stack, &frame); separator = ", ") {
-		printf("%s{\"function\": ", separator);
-		write_for_json(frame.function);
-		fputs(", \"module\": ", stdout);
-		write_for_json(frame.module);
-		printf(", \"offset\": \"0x%" PRIxPTR "\"}", frame.offset);
-	}
-	putchar(']');
-}
-
-static void print_json_lines(char *lines)
-{
-	const char *separator = "";
-
-	putchar('[');
-	for (const char *line; (line = take_line(&lines)); separator = ", ") {
-		fputs(separator, stdout);
-		write_for_json(line);
-	}
-	putchar(']');
+	print_json_string(format_text("%s{\"function\": ", separator), frame.function);
+	print_json_string(", \"module\": ", frame.module);
+	printf(", \"offset\": \"0x%" PRIxPTR "\"}", frame.offset);
 }
 
 static void print_json_value(const struct reply *reply, const struct column *column, char *value)
 {
-	if (!strcmp(column->type, "stack"))
-		print_json_stack(reply, value);
-	else if (!strcmp(column->type, "lines"))
-		print_json_lines(value);
-	else if (*value && !strcmp(column->type, "number"))
+	const char *separator = "";
+
+	if (has_type(column, "stack") || has_type(column, "lines")) {
+		putchar('[');
+		for (char *line; (line = take_line(&value)); separator = ", ")
+			if (has_type(column, "stack"))
+				print_json_frame(separator, parse_frame(reply, line));
+			else
+				print_json_string(separator, line);
+		putchar(']');
+	} else if (*value && has_type(column, "number")) {
 		printf("%llu", strtoull(value, NULL, 10));
-	else
-		write_for_json(*value ? show_value(column, value) : NULL);
+	} else {
+		print_json_string("", *value ? show_value(column, value) : NULL);
+	}
 }
 
-static void print_json_row(const struct reply *reply, char **cells)
+static void print_json_row(const struct reply *reply, size_t row)
 {
 	putchar('{');
-	if (reply->socket) {
-		fputs("\"socket\": ", stdout);
-		write_for_json(reply->socket);
-	}
+	if (reply->socket)
+		print_json_string("\"socket\": ", reply->socket);
 	for (size_t i = 0; i < reply->column_count; i++) {
-		fputs(i || reply->socket ? ", " : "", stdout);
-		write_for_json(reply->columns[i].name);
+		print_json_string(i || reply->socket ? ", " : "", reply->columns[i].name);
 		fputs(": ", stdout);
-		print_json_value(reply, &reply->columns[i], cells[i]);
+		print_json_value(reply, &reply->columns[i], row_at(reply, row)[i]);
 	}
 	putchar('}');
 }
 
-void print_json(struct reply *replies, size_t count)
+void print_json(const struct job *job)
 {
-	bool is_empty = true;
+	size_t printed = 0;
 
-	for (const struct reply *reply = replies; reply < replies + count; reply++) {
-		for (size_t row = 0; row < reply->row_count; row++) {
-			fputs(is_empty ? "[\n  " : ",\n  ", stdout);
-			print_json_row(reply, reply->cells + row * reply->column_count);
-			is_empty = false;
+	for (size_t i = 0; i < job->reply_count; i++) {
+		for (size_t row = 0; row < job->replies[i].row_count; row++) {
+			fputs(printed++ ? ",\n  " : "[\n  ", stdout);
+			print_json_row(&job->replies[i], row);
 		}
 	}
-	puts(is_empty ? "[]" : "\n]");
+	puts(printed ? "\n]" : "[]");
 }

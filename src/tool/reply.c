@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Cuts a reply into the columns and cells of a table. services/wire.h describes the format. */
 
 #include "tool/tool.h"
 
@@ -16,25 +17,16 @@ static bool parse_columns(struct reply *reply, char *line)
 	return true;
 }
 
-static bool parse_row(struct reply *reply, char *line, size_t *room)
+static bool parse_row(struct reply *reply, char *line, struct jl_array *cells)
 {
-	size_t used = reply->row_count * reply->column_count;
-
-	if (used + reply->column_count > *room) {
-		*room = 2 * *room + MOST_COLUMNS;
-
-		char **cells = (char **)realloc((void *)reply->cells, *room * sizeof(*cells));
-
-		if (!cells)
-			return false;
-		reply->cells = cells;
-	}
 	for (size_t i = 0; i < reply->column_count; i++) {
-		const char *value = reply->cells[used + i] = jl_wire_take(&line);
-		bool is_number = !strcmp(reply->columns[i].type, "number");
+		char *value = jl_wire_take(&line);
 
-		if (!value || (is_number && value[strspn(value, "0123456789")]))
+		if (!value ||
+		    (has_type(&reply->columns[i], "number") && value[strspn(value, "0123456789")]))
 			return false;
+		must_have(jl_array_add(cells, (void *)&value, sizeof(value)));
+		reply->cells = (char **)cells->items;
 	}
 	reply->row_count++;
 	return !line;
@@ -44,10 +36,10 @@ enum status parse_reply(struct reply *reply)
 {
 	char *rest = reply->text;
 	const char *failure = NULL;
-	bool is_sound = true;
-	size_t room = 0;
+	bool is_valid = true;
+	struct jl_array cells = { 0 };
 
-	while (is_sound && strchr(rest, '\n')) {
+	while (is_valid && strchr(rest, '\n')) {
 		char *line = strsep(&rest, "\n");
 		const char *kind = jl_wire_take(&line);
 
@@ -58,9 +50,9 @@ enum status parse_reply(struct reply *reply)
 		}
 		if (!strcmp(kind, "error"))
 			failure = jl_wire_take(&line);
-		is_sound = !strcmp(kind, "columns")
+		is_valid = !strcmp(kind, "columns")
 				   ? parse_columns(reply, line)
-				   : !strcmp(kind, "row") && parse_row(reply, line, &room);
+				   : !strcmp(kind, "row") && parse_row(reply, line, &cells);
 	}
 	reply->column_count = reply->row_count = 0;
 	if (failure)
@@ -78,11 +70,10 @@ size_t column_named(const struct reply *reply, const char *name)
 	return index;
 }
 
-const char *cell_named(const struct reply *reply, size_t row, const char *name)
+char *cell_named(const struct reply *reply, size_t row, const char *name)
 {
 	size_t index = column_named(reply, name);
 
-	if (row >= reply->row_count || index == reply->column_count)
-		return "";
-	return reply->cells[row * reply->column_count + index];
+	return row < reply->row_count && index < reply->column_count ? row_at(reply, row)[index]
+								     : "";
 }

@@ -54,38 +54,26 @@ size_t write_for_terminal(FILE *out, const char *text)
 	return write_text(out, text, false);
 }
 
-void write_for_json(const char *text)
+void print_json_string(const char *before, const char *text)
 {
-	if (!text) {
-		fputs("null", stdout);
-		return;
+	printf("%s%s", before, text ? "\"" : "null");
+	if (text) {
+		write_text(stdout, text, true);
+		putchar('"');
 	}
-	putchar('"');
-	write_text(stdout, text, true);
-	putchar('"');
-}
-
-static void write_message(const char *subject, const char *kind, const char *message)
-{
-	fputs("jumplabelctl: ", stderr);
-	if (subject) {
-		write_for_terminal(stderr, subject);
-		fputs(": ", stderr);
-	}
-	fputs(kind, stderr);
-	write_for_terminal(stderr, message);
-	fputc('\n', stderr);
 }
 
 enum status complain(enum status status, const char *subject, const char *message)
 {
-	write_message(subject, "", message);
+	write_for_terminal(stderr, format_text("jumplabelctl: %s%s%s", subject ? subject : "",
+					       subject ? ": " : "", message));
+	fputc('\n', stderr);
 	return status;
 }
 
 void warn_about(const char *subject, const char *message)
 {
-	write_message(subject, "warning: ", message);
+	complain(STATUS_OK, subject, format_text("warning: %s", message));
 }
 
 void open_buffer(struct buffer *buffer)
