@@ -50,7 +50,7 @@ enum status make_table(struct job *job, table_writer *write)
 enum status write_flags(const struct job *job, FILE *out)
 {
 	const struct catalog *catalog = &job->catalog;
-	const char *glob = job->argument_count ? job->arguments[0] : "";
+	const char *glob = word_of(job);
 	struct jl_array rows = { 0 };
 	char message[JL_LINE_MAX];
 

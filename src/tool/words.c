@@ -24,7 +24,7 @@ static void put_value(FILE *out, const char *word, bool ends_rule)
 	fprintf(out, "%s%.*s%s%s", quote, (int)length, word, quote, word + length);
 }
 
-static char *join_terms(const struct job *job, bool is_rule)
+static const char *join_terms(const struct job *job, bool is_rule)
 {
 	struct buffer terms;
 	bool is_value = false;
@@ -43,7 +43,12 @@ static char *join_terms(const struct job *job, bool is_rule)
 	return close_buffer(&terms);
 }
 
-char *terms_of(const struct job *job)
+const char *word_of(const struct job *job)
+{
+	return job->argument_count ? job->arguments[0] : "";
+}
+
+const char *terms_of(const struct job *job)
 {
 	return join_terms(job, false);
 }
@@ -62,7 +67,7 @@ static bool is_one_rule(const struct job *job)
 }
 
 /* Otherwise each argument is a line, so that a message's line number tells which one is wrong. */
-static char *rules_of(const struct job *job)
+static const char *join_rules(const struct job *job)
 {
 	struct buffer rules;
 
@@ -81,65 +86,49 @@ static bool report_error(void *subject, unsigned line, const char *message)
 	return false;
 }
 
-static int parse(const char *subject, const char *text, struct jl_rules **rules)
+/* Returns NULL after printing the first error. The rules last until the next call. */
+static const struct jl_rules *parse_rules(const char *subject, const char *text)
 {
 	const struct jl_parse_options options = { JUMP_LABEL_SOURCE_SOCKET,
 						  .on_error = report_error,
 						  .arg = (void *)subject };
+	static struct jl_rules *rules;
 
-	return jl_parse(&options, text, strlen(text), rules);
+	jl_rules_put(rules);
+	return jl_parse(&options, text, strlen(text), &rules) ? NULL : rules;
 }
 
 void check_time_limit(const char *limit)
 {
-	struct jl_rules *rules = NULL;
-
 	if (strlen(limit) > 32 || limit[strspn(limit, "0123456789smhd")])
 		misuse(limit, "that is not a time limit; write 90s, 5m, 2h or 1d");
-	if (parse("--for", format_text("flag=on for %s", limit), &rules))
+	if (!parse_rules("--for", format_text("flag=on for %s", limit)))
 		misuse(NULL, NULL);
-	jl_rules_put(rules);
-}
-
-static char *with_time_limit(const struct jl_rules *rules, const char *limit)
-{
-	char text[JL_RULE_TEXT_SIZE];
-	struct buffer limited;
-
-	open_buffer(&limited);
-	for (size_t i = 0; i < rules->count; i++) {
-		jl_rule_format(rules->rule[i], text);
-		if (rules->rule[i]->spec.deadline != JL_NEVER)
-			misuse(text, "it has a time limit of its own, and so can't take --for");
-		fprintf(limited.out, "%s for %s\n", text, limit);
-	}
-	return close_buffer(&limited);
 }
 
 /*
  * One argument can hold several rules, quotes and a comment, so only the parser can tell where a
  * time limit has to go. Without --for, the rules are sent as they were typed.
  */
-enum status ask_to_set(struct job *job)
+const char *rules_of(const struct job *job)
 {
-	char *typed = rules_of(job), *limited = NULL;
-	struct jl_rules *rules = NULL;
-	enum status status = STATUS_REFUSED;
+	const char *typed = join_rules(job);
+	char text[JL_RULE_TEXT_SIZE];
+	struct buffer limited;
 
-	if (!job->time_limit) {
-		status = ask_each(job, typed);
-	} else if (!parse(NULL, typed, &rules)) {
-		limited = with_time_limit(rules, job->time_limit);
-		status = ask_each(job, limited);
+	if (!job->time_limit)
+		return typed;
+
+	const struct jl_rules *rules = parse_rules(NULL, typed);
+
+	if (!rules)
+		return NULL;
+	open_buffer(&limited);
+	for (size_t i = 0; i < rules->count; i++) {
+		jl_rule_format(rules->rule[i], text);
+		if (rules->rule[i]->spec.deadline != JL_NEVER)
+			misuse(text, "it has a time limit of its own, and so can't take --for");
+		fprintf(limited.out, "%s for %s\n", text, job->time_limit);
 	}
-	jl_rules_put(rules);
-	return status;
-}
-
-enum status ask_for_statements(struct job *job)
-{
-	char *terms = terms_of(job);
-	enum status status = ask_each(job, terms);
-
-	return status;
+	return close_buffer(&limited);
 }
