@@ -63,17 +63,24 @@ void print_json_string(const char *before, const char *text)
 	}
 }
 
+static void write_message(const char *subject, const char *kind, const char *message)
+{
+	fputs("jumplabelctl: ", stderr);
+	write_for_terminal(stderr, subject ? subject : "");
+	fprintf(stderr, "%s%s", subject ? ": " : "", kind);
+	write_for_terminal(stderr, message);
+	fputc('\n', stderr);
+}
+
 enum status complain(enum status status, const char *subject, const char *message)
 {
-	write_for_terminal(stderr, format_text("jumplabelctl: %s%s%s", subject ? subject : "",
-					       subject ? ": " : "", message));
-	fputc('\n', stderr);
+	write_message(subject, "", message);
 	return status;
 }
 
 void warn_about(const char *subject, const char *message)
 {
-	complain(STATUS_OK, subject, format_text("warning: %s", message));
+	write_message(subject, "warning: ", message);
 }
 
 void open_buffer(struct buffer *buffer)
