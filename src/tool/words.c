@@ -24,23 +24,24 @@ static void put_value(FILE *out, const char *word, bool ends_rule)
 	fprintf(out, "%s%.*s%s%s", quote, (int)length, word, quote, word + length);
 }
 
-static const char *join_terms(const struct job *job, bool is_rule)
+/* With " " for @separator the words are terms, whose values may need quotes. */
+static const char *join_words(const struct job *job, const char *separator, bool is_rule)
 {
-	struct buffer terms;
+	struct buffer joined;
 	bool is_value = false;
 
-	open_buffer(&terms);
+	open_buffer(&joined);
 	for (size_t i = 0; i < job->argument_count; i++) {
 		const char *word = job->arguments[i];
 
-		fputs(i ? " " : "", terms.out);
+		fputs(i ? separator : "", joined.out);
 		if (is_value)
-			put_value(terms.out, word, is_rule && i + 1 == job->argument_count);
+			put_value(joined.out, word, is_rule && i + 1 == job->argument_count);
 		else
-			fputs(word, terms.out);
-		is_value = !is_value && names_term(word);
+			fputs(word, joined.out);
+		is_value = *separator == ' ' && !is_value && names_term(word);
 	}
-	return close_buffer(&terms);
+	return close_buffer(&joined);
 }
 
 const char *word_of(const struct job *job)
@@ -50,10 +51,10 @@ const char *word_of(const struct job *job)
 
 const char *terms_of(const struct job *job)
 {
-	return join_terms(job, false);
+	return join_words(job, " ", false);
 }
 
-/* None of these words is a rule by itself. */
+/* Whether the arguments are the words of one rule, as in: class http +p. */
 static bool is_one_rule(const struct job *job)
 {
 	for (size_t i = 0; i < job->argument_count; i++) {
@@ -64,19 +65,6 @@ static bool is_one_rule(const struct job *job)
 			return true;
 	}
 	return names_term(job->arguments[0]);
-}
-
-/* Otherwise each argument is a line, so that a message's line number tells which one is wrong. */
-static const char *join_rules(const struct job *job)
-{
-	struct buffer rules;
-
-	if (is_one_rule(job))
-		return join_terms(job, true);
-	open_buffer(&rules);
-	for (size_t i = 0; i < job->argument_count; i++)
-		fprintf(rules.out, "%s%s", i ? "\n" : "", job->arguments[i]);
-	return close_buffer(&rules);
 }
 
 static bool report_error(void *subject, unsigned line, const char *message)
@@ -112,7 +100,8 @@ void check_time_limit(const char *limit)
  */
 const char *rules_of(const struct job *job)
 {
-	const char *typed = join_rules(job);
+	/* Each rule gets a line, so that the line number in a message tells which is wrong. */
+	const char *typed = join_words(job, is_one_rule(job) ? " " : "\n", true);
 	char text[JL_RULE_TEXT_SIZE];
 	struct buffer limited;
 
