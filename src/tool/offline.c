@@ -90,12 +90,11 @@ enum status write_statements(const struct job *job, FILE *out)
 	return err ? complain(STATUS_REFUSED, NULL, message) : STATUS_OK;
 }
 
-/* "check": what the library would say of a flag file. It uses the library's own parser and checker.
- */
+/* "check": what the library would say of a flag file, by its own parser and checker. */
 
 struct finding {
 	unsigned line; /* 0 if it is about the whole file */
-	size_t serial;
+	size_t serial; /* keeps the order of those on one line */
 	const char *kind, *message;
 };
 
@@ -114,36 +113,23 @@ static bool add_error(void *findings, unsigned line, const char *message)
 	return true;
 }
 
-/* Reads one byte more than the limit, for the parser to refuse. Returns 0 or -errno. */
-static int read_file(const char *path, char *bytes, size_t *size)
-{
-	FILE *in = strcmp(path, "-") ? fopen(path, "re") : stdin;
-
-	if (in)
-		*size = fread(bytes, 1, JL_INPUT_MAX + 1, in);
-
-	int err = !in || ferror(in) ? -errno : 0;
-
-	if (in && in != stdin)
-		fclose(in);
-	return err;
-}
-
 /* Returns the rules that could be read. */
 static struct jl_rules *parse_file(struct jl_array *findings, const char *path)
 {
 	const struct jl_parse_options options = { JUMP_LABEL_SOURCE_FILE, .on_error = add_error,
 						  .arg = findings };
-	char *bytes = must_have(malloc(JL_INPUT_MAX + 1));
+	static char bytes[JL_INPUT_MAX + 1]; /* one more than the limit, for the parser to refuse */
+	FILE *in = strcmp(path, "-") ? fopen(path, "re") : stdin;
+	size_t size = in ? fread(bytes, 1, sizeof(bytes), in) : 0;
+	int err = !in || ferror(in) ? -errno : 0;
 	struct jl_rules *rules = NULL;
-	size_t size = 0;
-	int err = read_file(path, bytes, &size);
 
+	if (in && in != stdin)
+		fclose(in);
 	if (err)
 		add_error(findings, 0, strerror(-err));
 	else
 		err = jl_parse(&options, bytes, size, &rules);
-	free(bytes);
 	if (rules && (!err || err == -EINVAL))
 		return rules;
 	jl_rules_put(rules);
@@ -199,9 +185,7 @@ static enum status check_file(const struct catalog *catalog, const char *path, F
 	for (size_t i = 0; i < findings.count; i++) {
 		fputs("\nrow", out);
 		jl_wire_put(out, path);
-		jl_wire_put(out, NULL);
-		if (finding[i].line)
-			fprintf(out, "%u", finding[i].line);
+		jl_wire_put(out, finding[i].line ? format_text("%u", finding[i].line) : NULL);
 		jl_wire_put(out, finding[i].kind);
 		jl_wire_put(out, finding[i].message);
 	}
@@ -217,7 +201,7 @@ enum status write_findings(const struct job *job, FILE *out)
 
 	if (!catalog->first)
 		status = complain_of_binaries(catalog, "it has no flags and no debug statements");
-	/* No rule works on a module that is refused. Why has been said already. */
+	/* No rule works on a module that the library refuses. read_binaries has said why. */
 	for (size_t i = 0; i < catalog->set.count; i++)
 		if (catalog->set.files[i].refusal)
 			status = STATUS_REFUSED;
