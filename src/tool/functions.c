@@ -97,9 +97,7 @@ static bool mark_functions(const struct catalog *catalog, struct elf_file *file,
 			   struct jl_array *functions)
 {
 	sort_by_address(functions);
-	for (size_t i = 0; i < catalog->sites.count; i++) {
-		const struct catalog_site *site = (struct catalog_site *)catalog->sites.items + i;
-
+	jl_for_each_item(const struct catalog_site, site, &catalog->sites) {
 		if (site->file != file || !site->has_code)
 			continue;
 		if (!mark_function_at(functions, site->code))

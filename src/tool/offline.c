@@ -5,27 +5,26 @@
 
 static bool read_binaries(struct catalog *catalog)
 {
-	struct elf_file *files = catalog->set.files;
 	bool is_read = true;
 
-	for (size_t i = 0; i < catalog->set.count; i++)
-		is_read &= elf_map(&files[i]);
+	jl_for_each_item(struct elf_file, file, &catalog->files)
+		is_read &= elf_map(file);
 	is_read = is_read && catalog_read(catalog);
-	for (size_t i = 0; i < catalog->set.count; i++) {
-		if (files[i].error)
-			complain(STATUS_REFUSED, files[i].path, files[i].error);
-		if (is_read && files[i].refusal)
-			warn_about(files[i].path, files[i].refusal);
-		if (is_read && files[i].warning)
-			warn_about(files[i].path, files[i].warning);
+	jl_for_each_item(struct elf_file, file, &catalog->files) {
+		if (file->error)
+			complain(STATUS_REFUSED, file->path, file->error);
+		if (is_read && file->refusal)
+			warn_about(file->path, file->refusal);
+		if (is_read && file->warning)
+			warn_about(file->path, file->warning);
 	}
 	return is_read;
 }
 
 static enum status complain_of_binaries(const struct catalog *catalog, const char *message)
 {
-	for (size_t i = 0; i < catalog->set.count; i++)
-		complain(STATUS_REFUSED, catalog->set.files[i].path, message);
+	jl_for_each_item(struct elf_file, file, &catalog->files)
+		complain(STATUS_REFUSED, file->path, message);
 	return STATUS_REFUSED;
 }
 
@@ -101,8 +100,7 @@ struct finding {
 static void add_finding(struct jl_array *findings, unsigned line, const char *kind,
 			const char *message)
 {
-	struct finding finding = { line, findings->count, kind,
-				   must_have(jl_array_string(findings, message)) };
+	struct finding finding = { line, findings->count, kind, format_text("%s", message) };
 
 	must_have(jl_array_add(findings, &finding, sizeof(finding)));
 }
@@ -146,9 +144,7 @@ static void check_rules(const struct catalog *catalog, const char *path,
 	char text[JL_LINE_MAX];
 
 	must_have(jl_check_rules(&check) ? NULL : &check);
-	for (size_t i = 0; i < check.diagnostics.count; i++) {
-		const struct jl_diagnostic *found =
-			(struct jl_diagnostic *)check.diagnostics.items + i;
+	jl_for_each_item(const struct jl_diagnostic, found, &check.diagnostics) {
 		unsigned line = found->rule->spec.line;
 
 		if (found->kind == JL_CHECK_HIDDEN)
@@ -175,19 +171,18 @@ static enum status check_file(const struct catalog *catalog, const char *path, F
 
 	check_rules(catalog, path, rules, &findings);
 
-	struct finding *finding = findings.items;
 	enum status status = findings.count ? STATUS_REFUSED : STATUS_OK;
 
 	/* Such a file is valid, but it is also what a failed export leaves. */
 	if (!findings.count && !rules->count)
 		warn_about(path, "it has no rules");
-	jl_sort(finding, findings.count, sizeof(*finding), by_line);
-	for (size_t i = 0; i < findings.count; i++) {
+	jl_sort(findings.items, findings.count, sizeof(struct finding), by_line);
+	jl_for_each_item(const struct finding, finding, &findings) {
 		fputs("\nrow", out);
 		jl_wire_put(out, path);
-		jl_wire_put(out, finding[i].line ? format_text("%u", finding[i].line) : NULL);
-		jl_wire_put(out, finding[i].kind);
-		jl_wire_put(out, finding[i].message);
+		jl_wire_put(out, finding->line ? format_text("%u", finding->line) : NULL);
+		jl_wire_put(out, finding->kind);
+		jl_wire_put(out, finding->message);
 	}
 	jl_array_free(&findings);
 	jl_rules_put(rules);
@@ -202,8 +197,8 @@ enum status write_findings(const struct job *job, FILE *out)
 	if (!catalog->first)
 		status = complain_of_binaries(catalog, "it has no flags and no debug statements");
 	/* No rule works on a module that the library refuses. read_binaries has said why. */
-	for (size_t i = 0; i < catalog->set.count; i++)
-		if (catalog->set.files[i].refusal)
+	jl_for_each_item(struct elf_file, file, &catalog->files)
+		if (file->refusal)
 			status = STATUS_REFUSED;
 	fputs("columns\tfile:text\tline:number\tkind:text\tmessage:text", out);
 	for (size_t i = 0; i < job->argument_count; i++)
@@ -230,11 +225,10 @@ static void write_function(const char *name, bool is_local, void *out)
 
 enum status write_functions(const struct job *job, FILE *out)
 {
-	const struct elf_set *set = &job->catalog.set;
 	enum status status = STATUS_OK;
 
 	fputs("columns\tfunction:text", out);
-	for (struct elf_file *file = set->files; file < set->files + set->count; file++)
+	jl_for_each_item(struct elf_file, file, &job->catalog.files)
 		if (!functions_with_sites(&job->catalog, file, write_function, out))
 			status = complain(STATUS_REFUSED, file->path, file->error);
 	return status;

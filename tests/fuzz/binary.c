@@ -29,8 +29,8 @@ static void check_function(const char *name, bool is_local, void *file)
 
 static void check_catalog(const struct catalog *catalog, struct elf_file *file)
 {
-	for (size_t i = 0; i < catalog->flags.count; i++) {
-		const struct catalog_flag *flag = ((struct catalog_flag **)catalog->flags.items)[i];
+	jl_for_each_flag(listed, catalog->first) {
+		const struct catalog_flag *flag = (const struct catalog_flag *)listed;
 
 		require(flag->sites <= catalog->sites.count);
 		for (const struct jl_name *name = flag->flag.names; name; name = name->next)
@@ -46,7 +46,7 @@ static void check_catalog(const struct catalog *catalog, struct elf_file *file)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct elf_file files[2];
-	struct catalog catalog = { .set = { files, 2 } };
+	struct catalog catalog = { .files = { files, .count = 2 } };
 
 	files[0] = files[1] = (struct elf_file){ .bytes = data, .size = size };
 	if (catalog_read(&catalog))
