@@ -296,10 +296,9 @@ static bool is_withdrawn(const struct checker *checker, size_t position)
 {
 	const struct jl_rules *rules = checker->check->rules;
 	const struct jl_rule *rule = rules->rule[position];
-	const size_t *defaults = checker->broad_defaults.items;
 
-	for (size_t i = 0; i < checker->broad_defaults.count; i++)
-		if (defaults[i] > position && jl_rule_withdraws(rules->rule[defaults[i]], rule))
+	jl_for_each_item(size_t, later, &checker->broad_defaults)
+		if (*later > position && jl_rule_withdraws(rules->rule[*later], rule))
 			return true;
 	return !jl_rule_decides(rule) || !jl_rule_decides(jl_rules_find(rules, rule->glob));
 }
@@ -421,6 +420,7 @@ static void diagnose_rule(struct checker *checker, size_t position)
 		return;
 	if (diagnose_error(checker, rule, notes))
 		return;
+	jl_rules_add(check->good, check->rules->rule[position]);
 	if (!notes->suits && check->wanted & JL_CHECK_UNMATCHED)
 		diagnose_unmatched(checker, rule, notes);
 	if (!notes->takes_effect && notes->hidden.flag)
@@ -467,8 +467,8 @@ int jl_check_rules(struct jl_check *check)
 		match_flags(&checker);
 	for (size_t i = 0; has_memory && i < count; i++)
 		diagnose_rule(&checker, i);
-	for (size_t i = 0; i < checker.skipped.count; i++)
-		diagnose_skipped(&checker, (struct skipped_flag *)checker.skipped.items + i);
+	jl_for_each_item(struct skipped_flag, skipped, &checker.skipped)
+		diagnose_skipped(&checker, skipped);
 	has_memory &= !checker.skipped.out_of_memory && !checker.broad_defaults.out_of_memory &&
 		      !check->diagnostics.out_of_memory;
 	jl_array_free(&checker.skipped);
@@ -478,26 +478,6 @@ int jl_check_rules(struct jl_check *check)
 	if (!has_memory)
 		jl_array_free(&check->diagnostics);
 	return has_memory ? 0 : -ENOMEM;
-}
-
-/* Each rule has at most one diagnostic here, and those are in the order of the rules. */
-int jl_check_good_rules(const struct jl_check *check, struct jl_rules **good)
-{
-	const struct jl_rules *rules = check->rules;
-	int err = (*good = jl_rules_create()) ? 0 : -ENOMEM;
-
-	for (size_t i = 0, next = 0; !err && i < rules->count; i++) {
-		const struct jl_diagnostic *found =
-			next < check->diagnostics.count
-				? (struct jl_diagnostic *)check->diagnostics.items + next
-				: NULL;
-		bool is_diagnosed = found && found->rule == rules->rule[i];
-
-		next += is_diagnosed;
-		if (!is_diagnosed || !(found->kind & JL_CHECK_ERRORS))
-			err = jl_rules_add(*good, rules->rule[i]);
-	}
-	return err ? err : jl_rules_finish(*good);
 }
 
 char *jl_diagnostic_text(const struct jl_diagnostic *diagnostic, char text[JL_LINE_MAX])
@@ -527,7 +507,7 @@ int jl_check_glob(struct jl_flag *flags, const char *glob, char message[JL_LINE_
 	struct jl_check check = { rules, flags, .wanted = JL_CHECK_UNMATCHED };
 	int err = 0;
 
-	if (!rules || jl_rules_add_new(rules, glob, &spec) || jl_rules_finish(rules) ||
+	if (jl_rules_add_new(rules, glob, &spec) || jl_rules_finish(rules) ||
 	    jl_check_rules(&check)) {
 		(void)snprintf(message, JL_LINE_MAX, "no memory to look for the flag; try again");
 		err = -ENOMEM;

@@ -131,9 +131,9 @@ void jl_rows_sort(struct jl_array *rows)
 
 void jl_rows_free(struct jl_array *rows)
 {
-	for (size_t i = 0; i < rows->count; i++)
+	jl_for_each_item(struct jl_flag_row, row, rows)
 		jl_for_each_priority(priority)
-			jl_rule_put(((struct jl_flag_row *)rows->items)[i].rule[priority]);
+			jl_rule_put(row->rule[priority]);
 	jl_array_free(rows);
 }
 

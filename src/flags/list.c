@@ -2,41 +2,27 @@
 /*
  * Lists of rules: how they are built, searched and merged.
  *
- * A search need not try every rule. A rule with a plain name is filed under the hash of that name.
- * A rule for statements is filed under the hash of one of its terms that has no wildcard or range.
- * All other rules are filed under UNFILED, and are tried one by one.
+ * A search need not try every rule. A rule with a plain name is indexed by the hash of that name. A
+ * rule for statements is indexed by the hash of one of its terms that has no wildcard or range. All
+ * other rules have the hash UNHASHED, and are tried one by one.
  */
-#include <errno.h>
-#include <stdbool.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "flags/rules.h"
 
 enum {
-	UNFILED = 0
+	UNHASHED = 0
 };
 
-/* A chain runs from the position that was inserted last to the one that was inserted first. */
-
-/* Makes room for @entries of the positions below @positions. Returns false for want of memory. */
-static bool index_create(struct jl_index *index, size_t entries, size_t positions)
+/* Makes room for the positions below @count. Returns false for want of memory. */
+static bool index_create(struct jl_index *index, size_t count)
 {
 	size_t heads = 1;
 
-	while (heads < 2 * entries)
+	while (heads < 2 * count)
 		heads *= 2;
-	index->heads = calloc(heads + positions, sizeof(*index->heads));
-	if (!index->heads)
-		return false;
-	index->links = index->heads + heads;
+	index->heads = calloc(heads + count, sizeof(*index->heads));
+	index->links = index->heads ? index->heads + heads : NULL;
 	index->mask = heads - 1;
-	return true;
-}
-
-static void index_free(struct jl_index *index)
-{
-	free(index->heads);
+	return index->heads;
 }
 
 static void index_insert(struct jl_index *index, unsigned hash, size_t position)
@@ -45,15 +31,10 @@ static void index_insert(struct jl_index *index, unsigned hash, size_t position)
 	index->heads[hash & index->mask] = (unsigned)position + 1;
 }
 
-static size_t index_first(const struct jl_index *index, unsigned hash)
-{
-	return index->heads ? index->heads[hash & index->mask] : 0;
-}
-
-static size_t index_next(const struct jl_index *index, size_t link)
-{
-	return index->links[link - 1];
-}
+/* Loops over the links with this hash, and some others, from the last that was inserted. */
+#define for_each_link(link, index, hash)                                                        \
+	for (size_t link = (index)->heads ? (index)->heads[(hash) & (index)->mask] : 0; (link); \
+	     (link) = (index)->links[(link) - 1])
 
 struct jl_rules jl_no_rules = { .first_deadline = JL_NEVER };
 
@@ -81,49 +62,48 @@ void jl_rules_put(struct jl_rules *rules)
 		return;
 	for (size_t i = 0; i < rules->count; i++)
 		jl_rule_put(rules->rule[i]);
-	index_free(&rules->by_name);
-	index_free(&rules->by_term);
+	free(rules->by_name.heads);
+	free(rules->by_term.heads);
 	free((void *)rules->rule);
 	free(rules);
 }
 
-int jl_rules_add(struct jl_rules *rules, struct jl_rule *rule)
+static int make_room_for_rule(struct jl_rules *rules, const struct jl_rule *rule)
 {
-	bool is_pattern = jl_rule_is_broad(rule);
-
-	if (rules->count == JL_RULES_MAX || (is_pattern && rules->patterns == JL_PATTERNS_MAX))
+	if (rules->count == JL_RULES_MAX ||
+	    (jl_rule_is_broad(rule) && rules->patterns == JL_PATTERNS_MAX))
 		return -E2BIG;
-	if (rules->count == rules->room) {
-		size_t room = 2 * rules->room + 8;
-		void *larger = realloc((void *)rules->rule, room * sizeof(struct jl_rule *));
+	if (rules->count < rules->room)
+		return 0;
 
-		if (!larger)
-			return -ENOMEM;
-		rules->rule = (struct jl_rule **)larger;
-		rules->room = room;
-	}
-	rules->rule[rules->count++] = jl_rule_get(rule);
-	rules->patterns += is_pattern;
-	rules->with_terms += rule->terms != NULL;
-	rules->for_statements += jl_rule_is_for_statements(rule);
-	rules->has_words |= rule->spec.value == JL_VALUE_NONE;
-	if (rule->spec.deadline < rules->first_deadline)
-		rules->first_deadline = rule->spec.deadline;
+	void *larger = realloc((void *)rules->rule, (2 * rules->room + 8) * sizeof(void *));
+
+	if (!larger)
+		return -ENOMEM;
+	rules->rule = (struct jl_rule **)larger;
+	rules->room = 2 * rules->room + 8;
 	return 0;
+}
+
+void jl_rules_add(struct jl_rules *rules, struct jl_rule *rule)
+{
+	if (!rules || rules->error ||
+	    (rules->error = rule ? make_room_for_rule(rules, rule) : -ENOMEM))
+		return;
+	rules->rule[rules->count++] = jl_rule_get(rule);
+	rules->patterns += jl_rule_is_broad(rule);
+	rules->has_statement_rules |= jl_rule_is_for_statements(rule);
+	rules->has_words |= rule->spec.value == JL_VALUE_NONE;
+	rules->first_deadline = JL_MIN(rules->first_deadline, rule->spec.deadline);
 }
 
 int jl_rules_add_new(struct jl_rules *rules, const char *written, const struct jl_rule_spec *spec)
 {
 	struct jl_rule *rule = jl_rule_create(written, spec);
-	int err = rule ? jl_rules_add(rules, rule) : -ENOMEM;
 
+	jl_rules_add(rules, rule);
 	jl_rule_put(rule);
-	return err;
-}
-
-static uint32_t name_hash_of(const struct jl_rule *rule)
-{
-	return rule->is_pattern ? UNFILED : rule->glob_hash;
+	return rules ? rules->error : -ENOMEM;
 }
 
 static uint32_t hash_term(enum jl_term_kind kind, const char *value, int line)
@@ -133,11 +113,11 @@ static uint32_t hash_term(enum jl_term_kind kind, const char *value, int line)
 	return jl_hash(kind == JL_TERM_FILE ? jl_last_part(value) : value);
 }
 
-/* Of the terms that can be filed, the one of the lowest kind fits the fewest statements. */
+/* Of the terms that can be hashed, the one of the lowest kind fits the fewest statements. */
 static uint32_t term_hash_of(const struct jl_terms *terms)
 {
 	enum jl_term_kind best = JL_TERM_MODULE;
-	uint32_t hash = UNFILED;
+	uint32_t hash = UNHASHED;
 
 	for (size_t i = 0; terms && i < terms->count; i++) {
 		const struct jl_term *term = &terms->term[i];
@@ -152,14 +132,15 @@ static uint32_t term_hash_of(const struct jl_terms *terms)
 
 int jl_rules_finish(struct jl_rules *rules)
 {
-	if (!index_create(&rules->by_name, rules->count, rules->count) ||
-	    (rules->for_statements &&
-	     !index_create(&rules->by_term, rules->for_statements, rules->count)))
+	if (rules && rules->error)
+		return rules->error;
+	if (!rules || !index_create(&rules->by_name, rules->count) ||
+	    (rules->has_statement_rules && !index_create(&rules->by_term, rules->count)))
 		return -ENOMEM;
 	for (size_t i = 0; i < rules->count; i++) {
 		const struct jl_rule *rule = rules->rule[i];
 
-		index_insert(&rules->by_name, name_hash_of(rule), i);
+		index_insert(&rules->by_name, rule->is_pattern ? UNHASHED : rule->glob_hash, i);
 		if (jl_rule_is_for_statements(rule))
 			index_insert(&rules->by_term, term_hash_of(rule->terms), i);
 	}
@@ -177,10 +158,7 @@ const char *jl_rules_strerror(int err)
 
 struct jl_rule *jl_rules_find(const struct jl_rules *rules, const char *glob)
 {
-	size_t link =
-		index_first(&rules->by_name, strpbrk(glob, "*?[\\") ? UNFILED : jl_hash(glob));
-
-	for (; link; link = index_next(&rules->by_name, link))
+	for_each_link(link, &rules->by_name, strpbrk(glob, "*?[\\") ? UNHASHED : jl_hash(glob))
 		if (!strcmp(rules->rule[link - 1]->glob, glob))
 			return rules->rule[link - 1];
 	return NULL;
@@ -213,13 +191,14 @@ static void search_chain(struct rule_search *search, const struct jl_name *name,
 {
 	const struct jl_index *index = name ? &search->rules->by_name : &search->rules->by_term;
 
-	/* The chain of unfiled rules is searched in any case, and only once. */
-	if (hash != UNFILED && (hash & index->mask) == UNFILED)
+	/* The chain of unhashed rules is searched in any case, and only once. */
+	if (hash != UNHASHED && (hash & index->mask) == UNHASHED)
 		return;
-	for (size_t link = index_first(index, hash); link > search->last;
-	     link = index_next(index, link)) {
+	for_each_link(link, index, hash) {
 		const struct jl_rule *rule = search->rules->rule[link - 1];
 
+		if (link <= search->last)
+			break;
 		if ((search->skip && search->skip[link - 1]) ||
 		    rule->spec.deadline <= search->now || !is_chosen(rule, search->flag, name))
 			continue;
@@ -236,15 +215,15 @@ static void search_rules(struct rule_search *search)
 
 	for (const struct jl_name *name = search->flag->names; name; name = name->next) {
 		search_chain(search, name, jl_hash(name->folded));
-		search_chain(search, name, UNFILED);
+		search_chain(search, name, UNHASHED);
 	}
-	if (search->flag->names || !search->flag->path || !search->rules->for_statements)
+	if (search->flag->names || !search->flag->path || !search->rules->has_statement_rules)
 		return;
 	search_chain(search, NULL, hash_term(JL_TERM_FUNC, record->function, 0));
 	search_chain(search, NULL, hash_term(JL_TERM_LINE, NULL, record->line));
 	search_chain(search, NULL, hash_term(JL_TERM_FILE, record->file, 0));
 	search_chain(search, NULL, hash_term(JL_TERM_CLASS, record->class_name, 0));
-	search_chain(search, NULL, UNFILED);
+	search_chain(search, NULL, UNHASHED);
 }
 
 size_t jl_rules_last_link(const struct jl_rules *rules, const struct jl_flag *flag, uint64_t now)
@@ -308,9 +287,7 @@ static bool reaches_as_far(const struct jl_rule *later, const struct jl_rule *ru
 
 static bool is_superseded(const struct sieve *sieve, const struct jl_rule *rule)
 {
-	size_t link = index_first(&sieve->by_glob, rule->glob_hash);
-
-	for (; link; link = index_next(&sieve->by_glob, link)) {
+	for_each_link(link, &sieve->by_glob, rule->glob_hash) {
 		const struct jl_rule *later = sieve->survivor[link - 1];
 
 		if (later->glob_hash == rule->glob_hash && !strcmp(later->glob, rule->glob) &&
@@ -338,17 +315,6 @@ static void sift(struct sieve *sieve, const struct jl_rules *rules)
 	}
 }
 
-static int add_survivors(const struct sieve *sieve, struct jl_rules *merged)
-{
-	int err = 0;
-
-	/* A "default" with no rule before it has nothing to withdraw. */
-	for (size_t i = sieve->count; !err && i--;)
-		if (merged->count || jl_rule_decides(sieve->survivor[i]))
-			err = jl_rules_add(merged, sieve->survivor[i]);
-	return err ? err : jl_rules_finish(merged);
-}
-
 int jl_rules_merge(const struct jl_rules *older, const struct jl_rules *newer, uint64_t now,
 		   struct jl_rules **merged)
 {
@@ -357,15 +323,17 @@ int jl_rules_merge(const struct jl_rules *older, const struct jl_rules *newer, u
 		.survivor = (struct jl_rule **)calloc(most + 1, sizeof(struct jl_rule *)),
 		.covered_until = now,
 	};
-	int err = -ENOMEM;
 
-	*merged = jl_rules_create();
-	if (*merged && sieve.survivor && index_create(&sieve.by_glob, most, most)) {
+	*merged = sieve.survivor && index_create(&sieve.by_glob, most) ? jl_rules_create() : NULL;
+	if (*merged) {
 		sift(&sieve, newer);
 		sift(&sieve, older);
-		err = add_survivors(&sieve, *merged);
 	}
-	index_free(&sieve.by_glob);
+	/* A "default" with no rule before it has nothing to withdraw. */
+	for (size_t i = sieve.count; i--;)
+		if ((*merged)->count || jl_rule_decides(sieve.survivor[i]))
+			jl_rules_add(*merged, sieve.survivor[i]);
+	free(sieve.by_glob.heads);
 	free((void *)sieve.survivor);
-	return err;
+	return jl_rules_finish(*merged);
 }
