@@ -23,7 +23,7 @@ enum {
 struct rule_notes {
 	const struct jl_name *misfit;	 /* a flag that cannot take its value */
 	const struct jl_name *ambiguous; /* a flag to which its value means two things */
-	bool is_aimed;			 /* the rule is meant for that misfit */
+	bool is_meant;			 /* the rule is meant for that misfit */
 	bool skips_number;
 	bool suits;	   /* some flag or statement takes its value */
 	bool takes_effect; /* and ends up with that value */
@@ -44,7 +44,7 @@ struct skipped_flag {
 struct checker {
 	struct jl_check *check;
 	struct rule_notes *notes;
-	bool *is_known; /* for each rule: further statements would add nothing to its notes */
+	bool *is_done; /* for each rule: further statements would add nothing to its notes */
 	struct jl_array skipped;
 	struct jl_array broad_defaults; /* the positions of those that have wildcards or terms */
 	size_t unmatched;
@@ -65,14 +65,14 @@ struct checker {
 static void note_misfit(struct rule_notes *notes, const struct jl_rule *rule,
 			const struct jl_name *name)
 {
-	bool is_aimed =
+	bool is_meant =
 		!rule->is_pattern || (name->values.is_number && jl_is_numeral(rule->spec.word));
 
 	if (rule->is_pattern && rule->spec.value != JL_VALUE_NONE) {
 		notes->skips_number = true;
-	} else if (!notes->misfit || (is_aimed && !notes->is_aimed)) {
+	} else if (!notes->misfit || (is_meant && !notes->is_meant)) {
 		notes->misfit = name;
-		notes->is_aimed = is_aimed;
+		notes->is_meant = is_meant;
 	}
 }
 
@@ -120,7 +120,7 @@ static void note_winner(const struct checker *checker, struct rule_notes *notes)
 	const struct jl_flag *flag = checker->flag;
 	const struct jl_rule *higher = NULL;
 
-	if (check->wanted & JL_CHECK_ENDLESS && rule->spec.deadline != JL_NEVER)
+	if (check->wanted & JL_CHECK_IDLE_LIMIT && rule->spec.deadline != JL_NEVER)
 		notes->end_matters |=
 			value_at(checker, 0) != value_at(checker, rule->spec.deadline);
 	for (enum jl_priority priority = check->priority + 1; priority < JL_PRIORITIES; priority++)
@@ -165,7 +165,7 @@ static void note_match(size_t position, const struct jl_name *name, void *arg)
 		notes->takes_effect = true;
 	else if (!notes->hidden.flag)
 		notes->hidden = (struct conflict){ flag, checker->winner };
-	checker->is_known[position] = notes->takes_effect;
+	checker->is_done[position] = notes->takes_effect;
 }
 
 static void match_flags(struct checker *checker)
@@ -184,7 +184,7 @@ static void match_flags(struct checker *checker)
 		if (flag->names)
 			jl_rules_each_match(check->rules, flag, NULL, note_match, checker);
 		else if (last)
-			jl_rules_each_match(check->rules, flag, checker->is_known, note_match,
+			jl_rules_each_match(check->rules, flag, checker->is_done, note_match,
 					    checker);
 	}
 }
@@ -309,7 +309,6 @@ static void diagnose_unmatched(struct checker *checker, const struct jl_rule *ru
 	struct jl_check *check = checker->check;
 	bool looks_closer = checker->unmatched++ < MOST_SUGGESTIONS;
 	char flaw[JL_TERMS_MESSAGE_SIZE];
-	struct jl_terms terms;
 
 	if (rule->terms && checker->has_statements && looks_closer) {
 		diagnose(check, JL_CHECK_UNMATCHED, rule, "%s",
@@ -317,9 +316,10 @@ static void diagnose_unmatched(struct checker *checker, const struct jl_rule *ru
 	} else if (rule->terms) {
 		diagnose(check, JL_CHECK_UNMATCHED, rule,
 			 "no flag matches \"%s\", nor does a statement", rule->written);
-	} else if (rule->has_bad_terms && !jl_terms_parse(&terms, rule->written, flaw)) {
+	} else if (rule->terms_error) {
 		diagnose(check, JL_CHECK_UNMATCHED, rule,
-			 "no flag matches \"%.200s\", and as terms: %s", rule->written, flaw);
+			 "no flag matches \"%.200s\", and as terms: %s", rule->written,
+			 rule->terms_error);
 	} else if (notes->skips_number) {
 		diagnose(check, JL_CHECK_UNMATCHED, rule,
 			 "\"%s\" matches only numbers, which a wildcard with %s does not change "
@@ -351,12 +351,10 @@ static bool diagnose_error(struct checker *checker, const struct jl_rule *rule,
 			   const struct rule_notes *notes)
 {
 	struct jl_check *check = checker->check;
-	unsigned kind = notes->is_aimed ? JL_CHECK_BAD_VALUE : JL_CHECK_UNSUITED;
+	unsigned kind = notes->is_meant ? JL_CHECK_BAD_VALUE : JL_CHECK_UNSUITED;
 	const struct jl_name *misfit = notes->misfit;
-	char flaw[JL_TERMS_MESSAGE_SIZE];
-	struct jl_terms terms;
 
-	if (notes->suits && !notes->is_aimed)
+	if (notes->suits && !notes->is_meant)
 		return false;
 	if (misfit && misfit->values.is_number)
 		diagnose(check, kind, rule, "\"%s\" is not a value of \"%s\", which takes %s",
@@ -365,9 +363,8 @@ static bool diagnose_error(struct checker *checker, const struct jl_rule *rule,
 		diagnose(check, kind, rule, NOT_A_SWITCH, rule->spec.word);
 	else if (rule->terms && rule->spec.value == JL_VALUE_NONE)
 		diagnose(check, JL_CHECK_BAD_TERMS, rule, NOT_A_SWITCH, rule->spec.word);
-	else if (rule->has_bad_terms && refuses_bad_terms(checker, rule) &&
-		 !jl_terms_parse(&terms, rule->written, flaw))
-		diagnose(check, JL_CHECK_BAD_TERMS, rule, "%s", flaw);
+	else if (rule->terms_error && refuses_bad_terms(checker, rule))
+		diagnose(check, JL_CHECK_BAD_TERMS, rule, "%s", rule->terms_error);
 	else
 		return false;
 	return true;
@@ -385,8 +382,7 @@ static void diagnose_ambiguous(struct jl_check *check, const struct jl_rule *rul
 	if (jl_rule_decides(rule))
 		diagnose(check, JL_CHECK_AMBIGUOUS, rule,
 			 "\"%s\" is ambiguous: no rule can spell the word \"%s\" of \"%s\"; for "
-			 "that "
-			 "word %s, and for any other write it exactly",
+			 "that word %s, and for any other write it exactly",
 			 rule->spec.word, name->values.words[word], name->text, for_word);
 	else
 		diagnose(
@@ -428,7 +424,7 @@ static void diagnose_rule(struct checker *checker, size_t position)
 	if (notes->overruled.flag)
 		diagnose_conflict(check, JL_CHECK_OVERRULED, rule, notes->overruled);
 	if (notes->takes_effect && rule->spec.deadline != JL_NEVER && !notes->end_matters)
-		diagnose(check, JL_CHECK_ENDLESS, rule,
+		diagnose(check, JL_CHECK_IDLE_LIMIT, rule,
 			 "the end of \"%s\" will change nothing: what it covers has the same value",
 			 quote_rule(rule).text);
 }
@@ -455,9 +451,9 @@ int jl_check_rules(struct jl_check *check)
 	struct checker checker = {
 		.check = check,
 		.notes = calloc(count + 1, sizeof(*checker.notes)),
-		.is_known = calloc(count + 1, sizeof(*checker.is_known)),
+		.is_done = calloc(count + 1, sizeof(*checker.is_done)),
 	};
-	bool has_memory = checker.notes && checker.is_known;
+	bool has_memory = checker.notes && checker.is_done;
 
 	for (size_t i = 0; check->ignores_withdrawn && i < count; i++)
 		if (!jl_rule_decides(check->rules->rule[i]) &&
@@ -473,7 +469,7 @@ int jl_check_rules(struct jl_check *check)
 		      !check->diagnostics.out_of_memory;
 	jl_array_free(&checker.skipped);
 	jl_array_free(&checker.broad_defaults);
-	free(checker.is_known);
+	free(checker.is_done);
 	free(checker.notes);
 	if (!has_memory)
 		jl_array_free(&check->diagnostics);

@@ -149,8 +149,7 @@ static bool parse_term(struct terms_parser *parser)
 		return false;
 	term.end = (uint8_t)(parser->next - parser->terms->text);
 
-	/* "file a.c:12" and "file a.c:func" are two terms each. In "a:b.c" the colon is the name's.
-	 */
+	/* "file a.c:12" and "file a.c:func" are two terms each, and "file a:b.c" is one. */
 	char *rest = kind == JL_TERM_FILE ? strrchr(value, ':') : NULL;
 
 	if (!rest || rest == value || !rest[1] || strpbrk(rest, "./"))

@@ -106,7 +106,7 @@ static struct traits check_list(const uint8_t *data, size_t size)
 		check_index(rules, flag);
 	for (size_t i = 0; i < rules->count; i++) {
 		check_printing(rules->rule[i]);
-		traits.has_bad_terms |= rules->rule[i]->has_bad_terms;
+		traits.has_bad_terms |= rules->rule[i]->terms_error != NULL;
 		if (i < 8)
 			check_name(rules, rules->rule[i]->glob);
 	}
