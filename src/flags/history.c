@@ -112,75 +112,51 @@ static void add_stack(struct jl_report *report)
 	jl_unlock(&jl_key_lock);
 }
 
-static struct history_record *add_record(struct jl_txn *txn, struct event_queue *queue)
-{
-	struct history_record *record = next_record(queue);
-
-	record->event = (struct jump_label_event){
-		.sequence = ++latest_sequence,
-		.time_ns = jl_clock_ns(CLOCK_REALTIME),
-		.syncs = txn->cost.syncs,
-		.duration_ns = txn->cost.nanoseconds,
-		.source = txn->origin.source,
-		.thread = own_thread_id(),
-		.peer_pid = txn->origin.peer_pid,
-		.peer_uid = txn->origin.peer_uid,
-		.cause = JUMP_LABEL_CAUSE_COUNT,
-		.keys = 1,
-	};
-	jl_copy_end(record->file, sizeof(record->file), txn->origin.file);
-	record->rule[0] = '\0';
-	record->caller = txn->origin.caller;
-	record->awaited = record->caller && jl_stack_wanted() ? txn->report : NULL;
-	if (record->awaited)
-		jl_report_follow_up(txn->report, JL_HOOKS_HISTORY);
-	return record;
-}
-
-static void set_values(struct history_record *record, int old_value, int value)
-{
-	record->event.was_enabled = old_value;
-	record->event.enabled = value;
-	record->event.old_value = old_value;
-	record->event.value = value;
-}
-
-static void describe_key(struct history_record *record, const struct static_key *key, int old_value)
-{
-	record->event.key = (uintptr_t)key;
-	record->event.sites = jl_registry_sites_of(key);
-	record->event.is_number = jl_key_is_number(key);
-	set_values(record, old_value, jl_key_next_value(key));
-	jl_copy_end(record->name, sizeof(record->name), key->name);
-}
-
 /* The end of a rule belongs to whoever set it. */
-static bool is_operators(const struct jl_txn *txn, const struct jl_rule_event *event)
+static bool is_operators(const struct jl_txn *txn, const struct jl_rule *rule)
 {
 	enum jump_label_source source = txn->origin.source == JUMP_LABEL_SOURCE_TIMER
-						? event->rule->spec.source
+						? rule->spec.source
 						: txn->origin.source;
 
 	return source == JUMP_LABEL_SOURCE_ENVIRONMENT || source == JUMP_LABEL_SOURCE_FILE ||
 	       source == JUMP_LABEL_SOURCE_SOCKET;
 }
 
-void jl_history_add(struct jl_txn *txn, const struct jl_rule_event *event)
+void jl_history_add(struct jl_txn *txn, const struct jl_event *event)
 {
+	const struct jl_rule *rule = event->rule;
 	struct history_record *record =
-		add_record(txn, is_operators(txn, event) ? &operator_events : &program_events);
+		next_record(rule && is_operators(txn, rule) ? &operator_events : &program_events);
 	char text[JL_RULE_TEXT_SIZE];
 
-	if (event->key) {
-		describe_key(record, event->key, event->old_value);
-	} else {
-		record->event.sites = event->sites;
-		set_values(record, event->old_value, event->value);
-		jl_copy_end(record->name, sizeof(record->name), event->rule->written);
-	}
-	record->event.cause = event->cause;
-	record->event.keys = event->keys;
-	jl_copy_end(record->rule, sizeof(record->rule), jl_rule_format(event->rule, text));
+	record->event = (struct jump_label_event){
+		.sequence = ++latest_sequence,
+		.time_ns = jl_clock_ns(CLOCK_REALTIME),
+		.key = (uintptr_t)event->key,
+		.is_number = event->key && jl_key_is_number(event->key),
+		.was_enabled = event->old_value,
+		.enabled = event->value,
+		.old_value = event->old_value,
+		.value = event->value,
+		.cause = event->cause,
+		.keys = event->keys,
+		.sites = event->sites,
+		.syncs = txn->cost.syncs,
+		.duration_ns = txn->cost.nanoseconds,
+		.source = txn->origin.source,
+		.thread = own_thread_id(),
+		.peer_pid = txn->origin.peer_pid,
+		.peer_uid = txn->origin.peer_uid,
+	};
+	jl_copy_end(record->name, sizeof(record->name),
+		    event->key ? event->key->name : rule->written);
+	jl_copy_end(record->file, sizeof(record->file), txn->origin.file);
+	jl_copy_end(record->rule, sizeof(record->rule), rule ? jl_rule_format(rule, text) : NULL);
+	record->caller = txn->origin.caller;
+	record->awaited = record->caller && jl_stacks_are_on ? txn->report : NULL;
+	if (record->awaited)
+		jl_report_follow_up(txn->report, JL_HOOKS_HISTORY);
 }
 
 /* A change of the count alone, or of how the sites rest, is no event. It allocates nothing. */
@@ -189,7 +165,10 @@ static void record_change(struct jl_txn *txn)
 	jl_for_each_staged(key, txn->staged)
 		if (jl_key_next_value(key) != key->enabled &&
 		    !((key->flags | jl_key_next_flags(key)) & JL_KEY_OVERRIDDEN))
-			describe_key(add_record(txn, &program_events), key, key->enabled);
+			jl_history_add(txn,
+				       &(struct jl_event){ NULL, JUMP_LABEL_CAUSE_COUNT, key, 1,
+							   jl_registry_sites_of(key), key->enabled,
+							   jl_key_next_value(key) });
 }
 
 static void touch_history(void)

@@ -203,7 +203,7 @@ enum {
 	MOST_FILES = 1024
 };
 
-static atomic_bool stacks_are_on;
+atomic_bool jl_stacks_are_on;
 
 /* Guards all that follows. */
 static struct jl_lock unwinding = JL_LOCK_INIT;
@@ -274,15 +274,10 @@ static int check_canary(struct jl_report *report)
 {
 	if (jl_fd_is_ours(&canary))
 		return 0;
-	stacks_are_on = false;
+	jl_stacks_are_on = false;
 	return jl_fail(report, EBADF,
 		       "stacks are off for good: the program closed libunwind's descriptors; close "
 		       "descriptors before switching stacks on");
-}
-
-bool jl_stack_wanted(void)
-{
-	return stacks_are_on;
 }
 
 void jl_stack_take(struct jl_report *report, const void *caller, struct jl_stack *stack)
@@ -322,7 +317,7 @@ static int switch_stacks_on(struct jl_report *report)
 		return err;
 	jl_lock(&unwinding);
 	err = canary.number < 0 ? adopt_unwinder(report, &loaded) : check_canary(report);
-	stacks_are_on = !err;
+	jl_stacks_are_on = !err;
 	jl_unlock(&unwinding);
 	return err;
 }
@@ -338,7 +333,7 @@ int jump_label_history_set_stacks(bool on)
 	if (!err && on)
 		err = switch_stacks_on(&report);
 	else if (!err)
-		stacks_are_on = false;
+		jl_stacks_are_on = false;
 	return jl_report_close(&report, err);
 }
 

@@ -196,11 +196,11 @@ static void stage_overrides(struct jl_txn *txn, struct jl_flag *flags)
 	}
 }
 
-static struct jl_rule_event event_of(const struct jl_txn *txn, const struct jl_flag *flag)
+static struct jl_event event_of(const struct jl_txn *txn, const struct jl_flag *flag)
 {
 	const struct jl_rule *before = flag->rule[flag->event - 1];
-	struct jl_rule_event event = { flag->next_rule[flag->event - 1], JUMP_LABEL_CAUSE_RULE_SET,
-				       .key = flag->path ? NULL : flag->key };
+	struct jl_event event = { flag->next_rule[flag->event - 1], JUMP_LABEL_CAUSE_RULE_SET,
+				  .key = flag->path ? NULL : flag->key };
 
 	if (txn->origin.source == JUMP_LABEL_SOURCE_TIMER && before &&
 	    before->spec.deadline != JL_NEVER)
@@ -218,14 +218,14 @@ static struct jl_rule_event event_of(const struct jl_txn *txn, const struct jl_f
  */
 static JL_OWN_FRAME void record_events(struct jl_txn *txn, struct jl_flag *flags)
 {
-	struct jl_rule_event events[EVENTS_PER_BATCH];
+	struct jl_event events[EVENTS_PER_BATCH];
 	size_t used = 0;
 
 	jl_for_each_flag(flag, flags) {
 		if (!flag->is_pending || !flag->event)
 			continue;
 
-		struct jl_rule_event own = event_of(txn, flag);
+		struct jl_event own = event_of(txn, flag);
 		size_t at = own.key ? used : 0;
 
 		while (at < used && (events[at].key || events[at].rule != own.rule))
