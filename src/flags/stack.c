@@ -23,6 +23,17 @@
 #include "core/arch/unwind.h"
 #include "flags/flags.h"
 
+#define LIBUNWIND "libunwind.so.8"
+#define UNW_GENERIC(name) "_U" JL_UNWIND_CPU "_" name
+#define UNW_LOCAL(name) "_UL" JL_UNWIND_CPU "_" name
+
+enum {
+	CURSOR_WORDS = 4096, /* the most that any CPU's unw_cursor_t has */
+	OWN_FRAMES = 12,     /* at most, between the caller and the unwinder */
+	MOST_FRAMES = OWN_FRAMES + JL_STACK_DEPTH,
+	MOST_FILES = 1024
+};
+
 /* The calls take libunwind's cursors and contexts, whose types are not known here. */
 struct unwinder {
 	struct jl_image image;
@@ -33,12 +44,6 @@ struct unwinder {
 	int (*backtrace)(void **addresses, int count);
 	void (*flush_cache)(void *space, uintptr_t low, uintptr_t high);
 	void **local_space;
-};
-
-struct redirection {
-	const struct jl_image *library;
-	const char *name;
-	uintptr_t function;
 };
 
 /* The loader protects the pages that end within the RELRO segment. */
@@ -54,39 +59,16 @@ static bool is_protected(const struct jl_image *library, uintptr_t page, size_t 
 	return false;
 }
 
-static int fill_slot(const struct redirection *job, uintptr_t slot)
+static int fill_slot(const struct jl_image *library, uintptr_t slot, uintptr_t function)
 {
 	size_t size = (size_t)sysconf(_SC_PAGESIZE);
 	uintptr_t page = slot & ~(size - 1);
-	bool read_only = is_protected(job->library, page, size);
+	bool read_only = is_protected(library, page, size);
 
 	if (read_only && mprotect((void *)page, size, PROT_READ | PROT_WRITE))
 		return -errno;
-	__atomic_store_n((uintptr_t *)slot, job->function, __ATOMIC_RELAXED);
+	__atomic_store_n((uintptr_t *)slot, function, __ATOMIC_RELAXED);
 	return read_only && mprotect((void *)page, size, PROT_READ) ? -errno : 0;
-}
-
-/* Relocations come with an addend or without, and both kinds begin alike. */
-static int redirect_in_table(const struct redirection *job, int table_tag, int size_tag, int kind)
-{
-	const struct jl_image *library = job->library;
-	const ElfW(Sym) *symbols = jl_dynamic_pointer(library, DT_SYMTAB);
-	const char *names = jl_dynamic_pointer(library, DT_STRTAB);
-	const char *table = jl_dynamic_pointer(library, table_tag);
-	size_t size = jl_dynamic_value(library, size_tag);
-	size_t step = kind == DT_RELA ? sizeof(ElfW(Rela)) : sizeof(ElfW(Rel));
-	int err = 0;
-
-	for (size_t at = 0; !err && at < size; at += step) {
-		const ElfW(Rel) *relocation = (const void *)(table + at);
-		uint64_t info = relocation->r_info;
-		size_t index =
-			(size_t)(sizeof(void *) == 8 ? ELF64_R_SYM(info) : ELF32_R_SYM(info));
-
-		if (!strcmp(names + symbols[index].st_name, job->name))
-			err = fill_slot(job, library->base + relocation->r_offset);
-	}
-	return err;
 }
 
 /*
@@ -95,35 +77,30 @@ static int redirect_in_table(const struct redirection *job, int table_tag, int s
  */
 static int redirect_import(const struct jl_image *library, const char *name, uintptr_t function)
 {
-	struct redirection job = { library, name, function };
-	int plt_kind = (int)jl_dynamic_value(library, DT_PLTREL);
-	int err = redirect_in_table(&job, DT_JMPREL, DT_PLTRELSZ, plt_kind);
+	const ElfW(Sym) *symbols = jl_dynamic_pointer(library, DT_SYMTAB);
+	const char *names = jl_dynamic_pointer(library, DT_STRTAB);
+	bool has_addends = jl_dynamic_value(library, DT_PLTREL) == DT_RELA;
+	const int tags[][2] = { { DT_JMPREL, DT_PLTRELSZ },
+				{ DT_RELA, DT_RELASZ },
+				{ DT_REL, DT_RELSZ } };
+	int err = 0;
 
-	if (!err)
-		err = redirect_in_table(&job, DT_RELA, DT_RELASZ, DT_RELA);
-	return err ? err : redirect_in_table(&job, DT_REL, DT_RELSZ, DT_REL);
-}
+	/* A CPU's relocations all have an addend or all have none, and both kinds begin alike. */
+	for (size_t i = 0; i < JL_COUNT(tags); i++) {
+		const char *table = jl_dynamic_pointer(library, tags[i][0]);
+		size_t size = jl_dynamic_value(library, tags[i][1]);
+		size_t step = has_addends || tags[i][0] == DT_RELA ? sizeof(ElfW(Rela))
+								   : sizeof(ElfW(Rel));
 
-#define LIBUNWIND "libunwind.so.8"
-#define UNW_GENERIC(name) "_U" JL_UNWIND_CPU "_" name
-#define UNW_LOCAL(name) "_UL" JL_UNWIND_CPU "_" name
+		for (size_t at = 0; !err && at < size; at += step) {
+			const ElfW(Rel) *entry = (const void *)(table + at);
+			size_t index = entry->r_info >> (sizeof(void *) == 8 ? 32 : 8);
 
-enum {
-	CURSOR_WORDS = 4096 /* the most that any CPU's unw_cursor_t has */
-};
-
-static void find_functions(void *library, struct unwinder *unwinder)
-{
-	/* Where unw_getcontext is a macro, the C library's function fills in the same. */
-	void *get_context = dlsym(library, UNW_GENERIC("getcontext"));
-
-	*(void **)&unwinder->get_context = get_context ? get_context : dlsym(library, "getcontext");
-	*(void **)&unwinder->init_local = dlsym(library, UNW_LOCAL("init_local"));
-	*(void **)&unwinder->step = dlsym(library, UNW_LOCAL("step"));
-	*(void **)&unwinder->get_reg = dlsym(library, UNW_LOCAL("get_reg"));
-	*(void **)&unwinder->flush_cache = dlsym(library, UNW_GENERIC("flush_cache"));
-	unwinder->local_space = (void **)dlsym(library, UNW_LOCAL("local_addr_space"));
-	*(void **)&unwinder->backtrace = dlsym(library, "unw_backtrace");
+			if (!strcmp(names + symbols[index].st_name, name))
+				err = fill_slot(library, library->base + entry->r_offset, function);
+		}
+	}
+	return err;
 }
 
 /* This waits for constructors in other threads, so no lock may be held. */
@@ -132,18 +109,28 @@ static int load_unwinder(struct jl_report *report, struct unwinder *unwinder)
 	void *library = jl_image_open(LIBUNWIND, RTLD_NOW | RTLD_LOCAL);
 
 	*unwinder = (struct unwinder){ 0 };
-	if (library)
-		find_functions(library, unwinder);
+	if (library) {
+		/* Where unw_getcontext is a macro, the C library's function fills in the same. */
+		void *get_context = dlsym(library, UNW_GENERIC("getcontext"));
+
+		*(void **)&unwinder->get_context =
+			get_context ? get_context : dlsym(library, "getcontext");
+		*(void **)&unwinder->init_local = dlsym(library, UNW_LOCAL("init_local"));
+		*(void **)&unwinder->step = dlsym(library, UNW_LOCAL("step"));
+		*(void **)&unwinder->get_reg = dlsym(library, UNW_LOCAL("get_reg"));
+		*(void **)&unwinder->flush_cache = dlsym(library, UNW_GENERIC("flush_cache"));
+		unwinder->local_space = (void **)dlsym(library, UNW_LOCAL("local_addr_space"));
+		*(void **)&unwinder->backtrace = dlsym(library, "unw_backtrace");
+	}
 	if (unwinder->backtrace && jl_image_find((uintptr_t)unwinder->backtrace, &unwinder->image))
 		return 0;
 
 	const char *cause = dlerror();
 
 	return jl_fail(report, ENOENT,
-		       "no stacks, because " LIBUNWIND
-		       " can't be loaded: %s; install libunwind, and "
-		       "link the program dynamically",
-		       cause ? cause : "no dynamic loader");
+		       "no stacks, because %s can't be loaded: %s; install libunwind, and link the "
+		       "program dynamically",
+		       LIBUNWIND, cause ? cause : "no dynamic loader");
 }
 
 /*
@@ -169,64 +156,42 @@ static int mincore_by_sigprocmask(void *start, size_t length, unsigned char *is_
 	return 0;
 }
 
-static bool can_step(const struct unwinder *unwinder)
-{
-	return unwinder->get_context && unwinder->init_local && unwinder->step &&
-	       unwinder->get_reg && unwinder->flush_cache && unwinder->local_space;
-}
-
 /*
  * What libunwind remembers of a plugin would mislead it in another one at the same address. The
  * cache of unw_step can be flushed, and that of unw_backtrace on x86-64 and aarch64 can't. So
  * unw_backtrace serves only the CPUs that core/arch/unwind.h doesn't know.
  */
-static size_t walk_stack(const struct unwinder *unwinder, uintptr_t *addresses, size_t count)
+static size_t walk_stack(const struct unwinder *unwinder, uintptr_t addresses[MOST_FRAMES])
 {
 	/* These are too large for a small stack. */
 	static _Alignas(16) uintptr_t cursor[CURSOR_WORDS];
 	static ucontext_t context;
 	size_t depth = 0;
 
-	if (!can_step(unwinder))
-		return (size_t)unwinder->backtrace((void **)addresses, (int)count);
+	if (!unwinder->get_context || !unwinder->init_local || !unwinder->step ||
+	    !unwinder->get_reg || !unwinder->flush_cache || !unwinder->local_space)
+		return (size_t)unwinder->backtrace((void **)addresses, MOST_FRAMES);
 	unwinder->flush_cache(*unwinder->local_space, 0, 0);
 	if (unwinder->get_context(&context) || unwinder->init_local(cursor, &context))
 		return 0;
-	while (depth < count && unwinder->step(cursor) > 0 &&
+	while (depth < MOST_FRAMES && unwinder->step(cursor) > 0 &&
 	       !unwinder->get_reg(cursor, JL_UNWIND_IP, &addresses[depth]))
 		depth++;
 	return depth;
 }
-
-enum {
-	OWN_FRAMES = 12, /* at most, between the caller and the unwinder */
-	MOST_FILES = 1024
-};
 
 atomic_bool jl_stacks_are_on;
 
 /* Guards all that follows. */
 static struct jl_lock unwinding = JL_LOCK_INIT;
 static struct unwinder unwinder;
+static uintptr_t return_addresses[MOST_FRAMES];
 
 /*
  * libunwind keeps a pipe, and writes to whatever has its numbers if the program closes all
  * descriptors. This one is opened just after the pipe, and goes when the pipe goes.
  */
 static struct jl_fd canary = { .number = -1 };
-
-struct raw_stack {
-	uintptr_t addresses[OWN_FRAMES + JL_STACK_DEPTH];
-	size_t depth;
-};
-
-static const struct raw_stack *unwind(void)
-{
-	static struct raw_stack trace;
-
-	trace.depth = walk_stack(&unwinder, trace.addresses, JL_COUNT(trace.addresses));
-	return &trace;
-}
 
 /* Frames outlive their modules, so each file's path is kept here for good. */
 static const char *keep_path(const struct jl_image *image, uint64_t build)
@@ -248,25 +213,24 @@ static const char *keep_path(const struct jl_image *image, uint64_t build)
 	return path ? path : "?";
 }
 
-static void describe_frames(const struct raw_stack *trace, const void *caller,
-			    struct jl_stack *stack)
+static void describe_frames(const void *caller, struct jl_stack *stack)
 {
-	size_t first = 0;
+	size_t first = 0, depth = walk_stack(&unwinder, return_addresses);
 
-	for (size_t i = trace->depth; i--;)
-		if (trace->addresses[i] == (uintptr_t)caller)
+	for (size_t i = depth; i--;)
+		if (return_addresses[i] == (uintptr_t)caller)
 			first = i;
-	for (size_t i = first; i < trace->depth && stack->depth < JL_STACK_DEPTH; i++) {
+	for (size_t i = first; i < depth && stack->depth < JL_STACK_DEPTH; i++) {
 		struct jl_image image;
 
-		if (!jl_image_find(trace->addresses[i] - 1, &image))
+		if (!jl_image_find(return_addresses[i] - 1, &image))
 			continue;
 
 		uint64_t build = jl_symbol_build(&image);
 
 		stack->frames[stack->depth++] =
 			(struct jump_label_frame){ keep_path(&image, build),
-						   trace->addresses[i] - image.base, build };
+						   return_addresses[i] - image.base, build };
 	}
 }
 
@@ -283,11 +247,10 @@ static int check_canary(struct jl_report *report)
 void jl_stack_take(struct jl_report *report, const void *caller, struct jl_stack *stack)
 {
 	stack->depth = 0;
-	if (jl_lock_is_mine(&unwinding))
+	if (!jl_lock(&unwinding))
 		return; /* the program's allocator has made a change, under this lock */
-	jl_lock(&unwinding);
 	if (!check_canary(report))
-		describe_frames(unwind(), caller, stack);
+		describe_frames(caller, stack);
 	jl_unlock(&unwinding);
 }
 
@@ -301,7 +264,7 @@ static int adopt_unwinder(struct jl_report *report, const struct unwinder *loade
 			       "mprotect: %s; allow that call, or install libunwind 1.8",
 			       jl_strerror(-err));
 	unwinder = *loaded;
-	(void)unwind(); /* so that libunwind opens its pipe now */
+	(void)walk_stack(&unwinder, return_addresses); /* so that libunwind opens its pipe now */
 	err = jl_fd_open_canary(&canary);
 	if (err)
 		jl_note(report, "no stacks: pipe2: %s; free some descriptors", jl_strerror(-err));
