@@ -141,8 +141,7 @@ static void reset_turn_in_child(void)
 JL_DEFINE_HOOKS(.order = JL_HOOKS_CALLBACKS, .after_patch = queue_flips,
 		.follow_up = run_queued_callbacks, .after_fork_in_child = reset_turn_in_child);
 
-/* Empties the queue unless the other callback needs it, so that a new one hears only of later
- * changes. */
+/* A new callback hears only of later changes, unless the other one needs the queue. */
 static int prepare_to_set(struct jl_txn *txn, bool for_values)
 {
 	int err = jl_txn_enter(txn, NULL);

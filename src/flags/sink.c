@@ -40,12 +40,6 @@ static bool begin_printing(void *frame)
 				     !pthread_setspecific(printing, frame));
 }
 
-static void end_printing(void)
-{
-	if (has_printing_key)
-		pthread_setspecific(printing, NULL);
-}
-
 jump_label_debug_fn jump_label_debug_set_sink(jump_label_debug_fn sink)
 {
 	return atomic_exchange(&own_sink, sink);
@@ -57,14 +51,6 @@ struct statement_line {
 	size_t length;
 	char short_text[1024];
 };
-
-static void begin_with_source(struct statement_line *line,
-			      const struct jump_label_statement_record *record)
-{
-	line->length = (size_t)snprintf(line->text, sizeof(line->short_text),
-					"%.200s:%d: %.200s: [%.200s] ", jl_last_part(record->file),
-					record->line, record->function, record->class_name);
-}
 
 /* errno is set before each pass, for the sake of "%m". */
 __attribute__((format(printf, 3, 0))) static void
@@ -118,7 +104,10 @@ print_statement(const struct jump_label_statement_record *record, const char *fo
 	line.text = line.short_text;
 	line.length = 0;
 	if (!sink)
-		begin_with_source(&line, record);
+		line.length =
+			(size_t)snprintf(line.text, sizeof(line.short_text),
+					 "%.200s:%d: %.200s: [%.200s] ", jl_last_part(record->file),
+					 record->line, record->function, record->class_name);
 	add_message(&line, caller_errno, format, args);
 
 	/* The site jumps a moment before its key is published. */
@@ -146,5 +135,6 @@ void jump_label_debug_print(const struct jump_label_statement_record *record, co
 	va_start(args, format);
 	print_statement(record, format, args);
 	va_end(args);
-	end_printing();
+	if (has_printing_key)
+		pthread_setspecific(printing, NULL);
 }
