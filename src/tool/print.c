@@ -186,6 +186,7 @@ void print_flags(struct reply *reply)
 		has_numbers |= *cell_named(reply, row, "allowed") != '\0';
 	if (!has_numbers)
 		hide_column(reply, "allowed");
+	hide_column(reply, "value_number");
 	merge_column(reply, "value", "state");
 	merge_column(reply, "initial_value", "default");
 	print_table(reply);

@@ -139,6 +139,31 @@ class Incident(ServiceCase):
         )
         self.assertRegex(result.stdout, r"\njumplabel_file_load_timestamp_seconds\S+ \d{10}\n")
 
+    def flag_values(self, *words):
+        text = ctl(words, "status", "--prometheus").stdout
+        return re.findall(r'(?m)^jumplabel_flag_value{socket="(.*)",flag="(.*)"} (\d+)$', text)
+
+    def test_prometheus_has_the_value_of_each_flag_once(self):
+        (self.folder / "more.h").write_text("""
+            #include <jumplabel/static_int.h>
+            DEFINE_STATIC_INT(speed, 2);
+            JUMP_LABEL_ENUM_FLAG(speed, "speed", "Words", "not at all", "very fast", "fast");
+        """)
+        service = self.serve("named.c", f'-DMORE="{self.folder}/more.h"')
+        pid = service.process.pid
+        self.assertEqual(
+            self.flag_values("-p", pid, "-s", service.control),
+            [(f"pid {pid}", *flag) for flag in (("404", "0"), ("café", "1"), ("speed", "2"))],
+        )
+        self.assertNotIn("VALUE", service.ctl("list").stdout)
+
+    def test_prometheus_finds_the_index_of_a_word_that_release_0_2_lists(self):
+        status = b"columns\thealthy:text\nrow\tyes\nend\n"
+        flags = b"columns\tname:text\tvalue:text\tallowed:text\n"
+        flags += b"row\tcodec\tlz\tlz4 lz zstd\nrow\tlevel\t7\t1-9\nend\n"
+        values = self.flag_values("-s", Mock(self, status, flags).path)
+        self.assertEqual([value[1:] for value in values], [("codec", "1"), ("level", "7")])
+
     def test_rules_with_a_time_limit_are_shown_as_a_file_and_explained(self):
         service = Netstamp(self)
         service.ctl("set", "--for", "2h", "reply.shout=on, 'net.*' = off # until the morning")
