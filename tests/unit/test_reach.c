@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
+#include <jumplabel/flag.h>
 #include <jumplabel/patch.h>
 
 #include "harness.h"
@@ -148,6 +149,7 @@ static void a_module_that_leaves_under_the_lock_is_not_touched_again(void)
 	jump_label_unlock();
 	assert_logged_once("plugin.so: it left while this thread held the key lock");
 	assert_true(static_branch_enable(&key) && run());
+	assert_fails(jump_label_flags_apply("*=on"), ENOMEM, "a module could not be registered");
 }
 
 RUN_TESTS(TEST(a_key_that_is_on_already_is_refused_too),

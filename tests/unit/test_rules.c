@@ -87,7 +87,8 @@ static void a_bad_file_names_its_line_and_changes_nothing(void)
 	assert_fails(LOAD("net.tx=\"on"), EINVAL, "is not on");
 	assert_fails(LOAD("net.tx=on net.rx=off"), EINVAL, "is not on");
 	assert_fails(LOAD("net.tx=\x1b[2Jon"), EINVAL, "\"?[2Jon\"");
-	assert_fails(LOAD("*=on\n\0\0\0\0"), EINVAL, "flags.conf:2: it holds a NUL");
+	assert_fails(LOAD("*=on\n\0\0\0\0"), EINVAL,
+		     "flags.conf:2: it holds a NUL byte, and nothing after that is read");
 	assert_fails(LOAD("\xff\xfe*\0=\0o\0n"), EINVAL, "cut short");
 	assert_fails(jump_label_flags_load("missing"), ENOENT, "missing: No such file");
 	assert_fails(jump_label_flags_load("."), EISDIR, "Is a directory");
