@@ -108,6 +108,9 @@ JUMP_LABEL_API_ bool static_key_enable(struct static_key *key);
 JUMP_LABEL_API_ bool static_key_disable(struct static_key *key);
 JUMP_LABEL_API_ bool static_key_slow_inc(struct static_key *key);
 JUMP_LABEL_API_ bool static_key_slow_dec(struct static_key *key);
+
+/* Increments a count that is above 0 and below INT_MAX. Otherwise it is false, and logs nothing. */
+JUMP_LABEL_API_ bool static_key_fast_inc_not_disabled(struct static_key *key);
 JUMP_LABEL_END_
 
 #define static_branch_enable(x) jump_label_keep_frame_(static_key_enable(JUMP_LABEL_KEY_(x)))

@@ -97,6 +97,11 @@ JL_ENTRY bool static_key_slow_inc(struct static_key *key)
 	return change_one_key(key, JUMP_LABEL_INC, JL_CALLER);
 }
 
+JL_ENTRY bool static_key_fast_inc_not_disabled(struct static_key *key)
+{
+	return change_one_key(key, JL_INC_NOT_DISABLED, JL_CALLER);
+}
+
 JL_ENTRY bool static_key_slow_dec(struct static_key *key)
 {
 	return change_one_key(key, JUMP_LABEL_DEC, JL_CALLER);

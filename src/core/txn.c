@@ -177,7 +177,9 @@ int jl_txn_change(struct jl_txn *txn, struct static_key *key, enum jump_label_op
 
 	int count = jl_key_next_count(key);
 
-	switch (op) {
+	if (op == JL_INC_NOT_DISABLED && (!count || count == INT_MAX))
+		return JL_SKIP;
+	switch (op == JL_INC_NOT_DISABLED ? JUMP_LABEL_INC : op) {
 	case JUMP_LABEL_ENABLE:
 		/* If the only reference awaits a deferred release, it becomes the caller's. */
 		if (count == 1)
@@ -219,7 +221,7 @@ int jl_txn_change(struct jl_txn *txn, struct static_key *key, enum jump_label_op
 
 bool jl_kernel_result(int err)
 {
-	if (err)
+	if (err < 0)
 		errno = -err;
 	return !err;
 }
@@ -351,8 +353,9 @@ int jl_txn_heal(struct jl_txn *txn)
 
 static bool stays_on(int count, enum jump_label_op op)
 {
-	return op == JUMP_LABEL_INC ? count > 0 && count < INT_MAX
-				    : op == JUMP_LABEL_DEC && count > 1;
+	if (op == JUMP_LABEL_INC || op == JL_INC_NOT_DISABLED)
+		return count > 0 && count < INT_MAX;
+	return op == JUMP_LABEL_DEC && count > 1;
 }
 
 /*
@@ -372,7 +375,7 @@ bool jl_txn_recount(struct static_key *key, enum jump_label_op op)
 		       !jl_fast_path_is_off;
 
 	if (is_done)
-		__atomic_store_n(&key->count, key->count + (op == JUMP_LABEL_INC ? 1 : -1),
+		__atomic_store_n(&key->count, key->count + (op == JUMP_LABEL_DEC ? -1 : 1),
 				 __ATOMIC_RELEASE);
 	jl_unlock(&jl_key_lock);
 	return is_done;

@@ -152,7 +152,26 @@ static void no_inc_returns_before_its_sites_are_patched(void)
 	assert_int_equal(run_first(), 0);
 }
 
-RUN_TESTS(TEST(bad_counts_are_refused), TEST(bad_arguments_are_refused),
-	  TEST(success_leaves_errno_alone), TEST(a_change_that_alters_no_branch_does_no_work),
+static void a_fast_inc_never_switches_a_key_on(void)
+{
+	static DEFINE_STATIC_KEY_FALSE(counted);
+
+	errno = 0;
+	assert_false(static_key_fast_inc_not_disabled(&counted.key));
+	assert_false(static_branch_unlikely(&counted));
+	assert_true(static_branch_inc(&counted) && static_key_fast_inc_not_disabled(&counted.key));
+	/* A save turns the fast path off. */
+	assert_ok(jump_label_test_save());
+	assert_true(static_key_fast_inc_not_disabled(&counted.key));
+	assert_int_equal(static_key_count(&counted), 3);
+	counted.key.count = INT_MAX;
+	assert_false(static_key_fast_inc_not_disabled(&counted.key));
+	assert_int_equal(errno, 0);
+	assert_nothing_logged();
+}
+
+RUN_TESTS(TEST(a_fast_inc_never_switches_a_key_on), TEST(bad_counts_are_refused),
+	  TEST(bad_arguments_are_refused), TEST(success_leaves_errno_alone),
+	  TEST(a_change_that_alters_no_branch_does_no_work),
 	  TEST(random_batches_agree_with_a_model),
 	  TEST(no_inc_returns_before_its_sites_are_patched))
