@@ -45,12 +45,12 @@ void jl_nap(void)
 }
 
 /* A filter may forbid gettid. Linux makes a thread's clock of its ID, inverted, and three bits. */
-static unsigned lock_id_of(pthread_t thread)
+pid_t jl_thread_id(void)
 {
 	clockid_t clock = 0;
 
-	(void)pthread_getcpuclockid(thread, &clock);
-	return ~(unsigned)clock >> 3;
+	(void)pthread_getcpuclockid(pthread_self(), &clock);
+	return (pid_t)(~(unsigned)clock >> 3);
 }
 
 static bool take_free_word(atomic_uint *word, unsigned value)
@@ -100,15 +100,14 @@ __attribute__((noinline)) static bool lock_slowly(struct jl_lock *lock, unsigned
 
 static inline bool acquire_lock(struct jl_lock *lock, bool may_wait)
 {
-	pthread_t thread = pthread_self();
-	unsigned self = lock_id_of(thread);
+	unsigned self = (unsigned)jl_thread_id();
 
 	if ((!take_free_word(&lock->pi_word, self) || lock->is_plain) &&
 	    !lock_slowly(lock, self, may_wait))
 		return false;
 	if (__tsan_acquire)
 		__tsan_acquire(lock);
-	atomic_store_explicit(&lock->holder, (uintptr_t)thread, memory_order_relaxed);
+	atomic_store_explicit(&lock->holder, (uintptr_t)pthread_self(), memory_order_relaxed);
 	lock->holder_id = self;
 	return true;
 }

@@ -221,10 +221,11 @@ const char *jl_report_last(const struct jl_report *report)
 	return report->used ? report->lines + report->last + strlen(log_prefix) : "";
 }
 
-int jl_refuse(int error, const char *line)
+void jl_log(const char *line)
 {
 	struct jl_report report;
 
 	jl_report_open(&report);
-	return jl_report_close(&report, jl_fail(&report, error, "%s", line));
+	jl_note(&report, "%s", line);
+	(void)jl_report_close(&report, 0);
 }

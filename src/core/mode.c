@@ -51,10 +51,7 @@ static int reshape_sites(struct jl_report *report)
 			err = jl_queue_offer(report, module, site, jl_form_for(site, jumps));
 		}
 	}
-
-	struct jump_label_batch batch = jl_queue_take();
-
-	return jl_end_batch(batch, began, err ? err : jl_engine_apply(report, batch));
+	return jl_apply_queue(report, err, false, began);
 }
 
 /* A key that never changes may be read-only. One with a cookie has been written before. */
@@ -100,25 +97,23 @@ int jl_mode_set(struct jl_report *report, enum jump_label_mode mode)
 }
 
 /* Fails if a change would, judging by the first site of each text or by all of them. */
-static int probe_patching(bool every_site)
+static int probe_patching(struct jl_report *report, bool every_site)
 {
-	struct jl_txn txn;
-	int err = jl_txn_begin(&txn, NULL);
+	int err = jl_engine_probe(report, every_site);
 
-	if (err)
-		return jl_txn_end(&txn, err);
-	err = jl_engine_probe(txn.report, every_site);
 	if (!err)
-		err = jl_check_none_missing(txn.report);
+		err = jl_check_none_missing(report);
 	jl_for_each_module(module)
-		if (!err)
-			err = jl_check_module(txn.report, module);
-	return jl_txn_end(&txn, err);
+		err = err ? err : jl_check_module(report, module);
+	return err;
 }
 
 int jl_init(void)
 {
-	return probe_patching(false);
+	struct jl_txn txn;
+	int err = jl_txn_begin(&txn, NULL);
+
+	return jl_txn_end(&txn, err ? err : probe_patching(txn.report, false));
 }
 
 int jump_label_init(void)
@@ -133,8 +128,7 @@ int jump_label_prefault(void)
 
 	if (!err)
 		touch_quiet_data();
-	err = jl_txn_end(&txn, err);
-	return err ? err : probe_patching(true);
+	return jl_txn_end(&txn, err ? err : probe_patching(txn.report, true));
 }
 
 int jump_label_set_mode(enum jump_label_mode mode)
@@ -177,7 +171,10 @@ int jump_label_seal(void)
 	struct jl_txn txn;
 	int err = jl_txn_enter(&txn, NULL);
 
-	if (!err)
-		jl_seal_loaded_modules();
+	if (!err) {
+		jl_ever_sealed = true;
+		jl_for_each_module(module)
+			module->sealed = true;
+	}
 	return jl_txn_end(&txn, err);
 }

@@ -19,22 +19,6 @@ bool jl_site_is_readable(const struct jl_site *site, uintptr_t code, uintptr_t *
 	return true;
 }
 
-/* A failed change may have stopped at any byte, but each byte is from one of the forms. */
-bool jl_site_is_a_mixture(const struct jl_site *site, jl_bytes bytes)
-{
-	jl_bytes nop = jl_site_encode(site, JL_FORM_NOP), jump = jl_site_encode(site, JL_FORM_JUMP);
-
-	for (size_t i = 0; i < site->size; i++, bytes >>= 8, nop >>= 8, jump >>= 8) {
-		uint8_t byte = (uint8_t)bytes;
-		bool is_guard = i == 0 && jl_site_has_tail(site) &&
-				(byte == jl_arch.trapless_guard || byte == jl_arch.trap_guard);
-
-		if (!is_guard && byte != (uint8_t)nop && byte != (uint8_t)jump)
-			return false;
-	}
-	return true;
-}
-
 struct jl_key_label jl_key_label(const struct static_key *key)
 {
 	struct jl_key_label label;
@@ -145,6 +129,7 @@ static void add_text(struct jl_module *module, const jl_phdr *segment)
 	size_t first = first_site_from(module, start);
 	size_t end = first_site_from(module, start + segment->p_memsz);
 
+	text->has_sites = first < end;
 	text->start = first < end ? jl_site_code(module, &module->sites[first]) : start;
 	text->end =
 		first < end ? site_end(module, &module->sites[end - 1]) : start + jl_arch.head_size;
@@ -155,22 +140,13 @@ static void add_text(struct jl_module *module, const jl_phdr *segment)
 /* Only a library that was loaded with the program can be the source of its copies. */
 static bool list_copied_variables(struct jl_module *module)
 {
-	const size_t least = sizeof(struct static_key);
-	const struct jl_image *library = &module->image;
 	struct jl_image program;
 
-	if (library->is_program || !module->permanent ||
-	    !jl_image_find(getauxval(AT_ENTRY), &program))
-		return true;
-
-	size_t count =
-		jl_dynamic_find_copies(library, &program, jl_arch.copy_relocation, least, NULL);
-
-	module->copied = count ? calloc(count, sizeof(*module->copied)) : NULL;
-	if (module->copied)
-		module->copied_count = jl_dynamic_find_copies(
-			library, &program, jl_arch.copy_relocation, least, module->copied);
-	return module->copied_count == count;
+	if (!module->image.is_program && module->permanent &&
+	    jl_image_find(getauxval(AT_ENTRY), &program))
+		jl_dynamic_find_copies(&module->image, &program, jl_arch.copy_relocation,
+				       &module->copied);
+	return !module->copied.out_of_memory;
 }
 
 struct jl_module *jl_module_create(const struct jump_label_module *record,
@@ -212,7 +188,7 @@ void jl_module_destroy(struct jl_module *module)
 	free(module->flags);
 	free((void *)module->statements);
 	free(module->real_path);
-	free(module->copied);
+	jl_array_free(&module->copied);
 	free(module);
 }
 

@@ -31,25 +31,15 @@ struct page_run {
 
 atomic_bool jl_pages_left_open;
 
-static uintptr_t page_start(uintptr_t address)
-{
-	return address - address % getauxval(AT_PAGESZ);
-}
-
 /*
  * Locked memory refuses this advice, which elsewhere only ages one page. A kernel that doesn't know
  * it refuses it for no pages too. Any filter that lets malloc work allows madvise.
  */
 bool jl_page_is_locked(uintptr_t address)
 {
-	void *page = (void *)page_start(address);
+	void *page = (void *)jl_page_start(address);
 
 	return madvise(page, 1, ADVICE_COLD) && errno == EINVAL && !madvise(page, 0, ADVICE_COLD);
-}
-
-bool jl_pages_are_locked(const struct jl_text *text)
-{
-	return text->end - text->start > FEW_PAGES && jl_page_is_locked(text->start);
 }
 
 /*
@@ -58,13 +48,8 @@ bool jl_pages_are_locked(const struct jl_text *text)
  */
 bool jl_page_is_shared(uintptr_t address)
 {
-	return syscall(SYS_futex, page_start(address), (long)(JL_FUTEX_WAKE & ~JL_FUTEX_PRIVATE),
+	return syscall(SYS_futex, jl_page_start(address), (long)(JL_FUTEX_WAKE & ~JL_FUTEX_PRIVATE),
 		       0L) >= 0;
-}
-
-static struct page_run whole_text(struct jl_text *text)
-{
-	return (struct page_run){ text, text->start, text->end };
 }
 
 /* Takes the sites that share one call off the front of @batch. */
@@ -106,7 +91,7 @@ static void find_locked_texts(struct jump_label_batch batch)
 
 		if (!run.text->is_locked &&
 		    run.end - run.start > (before - batch.count) * JL_SMALLEST_PAGE + FEW_PAGES)
-			run.text->is_locked = jl_pages_are_locked(run.text);
+			run.text->is_locked = jl_page_is_locked(run.text->start);
 	}
 }
 
@@ -129,11 +114,22 @@ static void close_run(struct jl_report *report, struct page_run run)
 		run.text->left_open = jl_pages_left_open = true;
 }
 
+int jl_text_replace(uintptr_t start, void *copy, size_t size)
+{
+	if (mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) != MAP_FAILED)
+		return 0;
+
+	int err = -errno;
+
+	munmap(copy, size);
+	return err;
+}
+
 /* Moves a private copy over a text that seems to be shared. */
 static int unshare_text(const struct jl_text *text)
 {
-	uintptr_t start = page_start(text->start);
-	size_t size = page_start(text->end - 1) + getauxval(AT_PAGESZ) - start;
+	uintptr_t start = jl_page_start(text->start);
+	size_t size = jl_page_start(text->end - 1) + getauxval(AT_PAGESZ) - start;
 	char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (copy == MAP_FAILED)
@@ -144,11 +140,8 @@ static int unshare_text(const struct jl_text *text)
 	int err = mprotect(copy, size, text->protection) ? -errno : 0;
 
 	/* If our own copy seems shared too, this kernel can't tell, and the text stays. */
-	if (!err && !jl_page_is_shared((uintptr_t)copy)) {
-		if (mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) != MAP_FAILED)
-			return 0;
-		err = -errno;
-	}
+	if (!err && !jl_page_is_shared((uintptr_t)copy))
+		return jl_text_replace(start, copy, size);
 	munmap(copy, size);
 	return err;
 }
@@ -160,7 +153,7 @@ static int unshare_text(const struct jl_text *text)
  */
 static int make_text_private(struct page_run run)
 {
-	void *start = (void *)page_start(run.start);
+	void *start = (void *)jl_page_start(run.start);
 	size_t size = run.end - (uintptr_t)start;
 	int protection = run.text->protection;
 
@@ -218,54 +211,28 @@ void jl_pages_close(struct jl_report *report, struct jump_label_batch batch)
 	}
 }
 
-int jl_pages_open_text(struct jl_text *text)
+int jl_pages_keep_open(struct jl_module *module, bool is_open)
 {
-	return open_run(whole_text(text));
-}
-
-void jl_pages_close_text(struct jl_report *report, struct jl_text *text)
-{
-	close_run(report, whole_text(text));
-	text->was_opened = true;
-}
-
-static bool text_has_sites(const struct jl_module *module, const struct jl_text *text)
-{
-	return jl_module_site_in(module, text->start, text->start);
-}
-
-/* After a failure, whatever may be open is left to jl_pages_retry_close. */
-int jl_pages_keep_open(struct jl_module *module)
-{
-	struct jl_text *end = module->texts + module->text_count;
 	bool may_be_open = module->kept_open;
 	int err = 0;
 
-	for (struct jl_text *text = module->texts; !err && text < end; text++) {
-		if (!text_has_sites(module, text))
+	for (size_t i = 0; !err && i < module->text_count; i++) {
+		struct jl_text *text = &module->texts[i];
+		struct page_run whole = { text, text->start, text->end };
+
+		if (!text->has_sites)
 			continue;
-		err = open_run(whole_text(text));
+		err = is_open ? open_run(whole) : protect_run(whole, 0);
 		may_be_open |= !err;
+		/* Text that would not close is still open, so changes can go on. */
+		if (is_open || !err)
+			module->kept_open = is_open && !err;
 	}
-	for (struct jl_text *text = module->texts; may_be_open && text < end; text++)
-		text->left_open = err;
+	/* After any other failure, whatever may be open is left to jl_pages_retry_close. */
+	for (size_t i = 0; may_be_open && i < module->text_count; i++)
+		module->texts[i].left_open = err && !module->kept_open;
 	if (err && may_be_open)
 		jl_pages_left_open = true;
-	module->kept_open = !err;
-	return err;
-}
-
-int jl_pages_close_kept(struct jl_module *module)
-{
-	struct jl_text *end = module->texts + module->text_count;
-	int err = 0;
-
-	for (struct jl_text *text = module->texts; !err && text < end; text++) {
-		if (!text_has_sites(module, text))
-			continue;
-		err = protect_run(whole_text(text), 0);
-		module->kept_open &= err != 0;
-	}
 	return err;
 }
 

@@ -43,6 +43,9 @@ int jl_queue_check(struct jl_report *report, const struct jl_module *module,
 int jl_queue_offer(struct jl_report *report, const struct jl_module *module, struct jl_site *site,
 		   enum jl_form wanted);
 
+/* Whether the queue has a site of a staged key, and not only repairs. */
+extern bool jl_queue_has_staged;
+
 /* Ends a run of offers or checks, and empties the queue. The result lasts until the next offer. */
 struct jump_label_batch jl_queue_take(void);
 
@@ -110,16 +113,11 @@ int jl_pass_finish(struct jl_pass *pass);
 int jl_pages_open(struct jl_report *report, struct jump_label_batch batch);
 void jl_pages_close(struct jl_report *report, struct jump_label_batch batch);
 
-/* Whether opening the whole of this text would copy many pages, because it is locked. */
-bool jl_pages_are_locked(const struct jl_text *text);
+/* Opens or closes the text for JUMP_LABEL_WRITER_OPEN, and sets kept_open. Returns 0 or -errno. */
+int jl_pages_keep_open(struct jl_module *module, bool is_open);
 
-/* The same as jl_pages_open and jl_pages_close, for one whole text. */
-int jl_pages_open_text(struct jl_text *text);
-void jl_pages_close_text(struct jl_report *report, struct jl_text *text);
-
-/* For JUMP_LABEL_WRITER_OPEN. Both return 0 or -errno, and update the module's kept_open. */
-int jl_pages_keep_open(struct jl_module *module);
-int jl_pages_close_kept(struct jl_module *module);
+/* Moves the mapping @copy over the text at @start, or else unmaps it. Returns 0 or -errno. */
+int jl_text_replace(uintptr_t start, void *copy, size_t size);
 
 bool jl_page_is_locked(uintptr_t address);
 
@@ -134,10 +132,7 @@ void jl_pages_retry_close(void);
 int jl_mem_open(void);
 void jl_mem_close(void);
 
-enum {
-	JL_MEM_BUFFER_SIZE = 64 << 10,
-	JL_REMAP_CHUNK = 64 << 10 /* no CPU has larger pages */
-};
+#define JL_MEM_BUFFER_SIZE ((size_t)64 << 10)
 
 /* Maps the buffer, unless that has been done. jl_mem_open does so too. Returns 0 or -errno. */
 int jl_mem_map_buffer(void);
@@ -146,6 +141,9 @@ unsigned char *jl_mem_buffer(void);
 /* Each writes the start of the buffer to @address. A failure may leave some bytes written. */
 int jl_mem_write(uintptr_t address, size_t size);
 int jl_remap_write(uintptr_t address, size_t size, const char **failed_call);
+
+/* The end of the chunk that jl_remap_write replaces for a write to @address. */
+uintptr_t jl_remap_chunk_end(uintptr_t address);
 
 void jl_mem_after_fork(void);
 
@@ -169,9 +167,8 @@ struct jl_pass jl_writer_begin_pass(void);
 /* Notes why a pass failed, and returns @err. */
 int jl_writer_explain(struct jl_report *report, int err);
 
-/* Proves that each module's text can be written, by rewriting it as it is: one site, or all. */
-int jl_writer_probe(struct jl_report *report, bool every_site);
-int jl_writer_probe_module(struct jl_report *report, struct jl_module *module, bool every_site);
+/* Proves that the module's text can be written, by rewriting it as it is: one site, or all. */
+int jl_writer_probe(struct jl_report *report, struct jl_module *module, bool every_site);
 
 /* Registers for membarrier, unless that has been done. */
 int jl_sync_prepare(struct jl_report *report);
@@ -206,10 +203,8 @@ size_t jl_engine_capacity(void);
 /* Does the one-time work, and fails if a change would. */
 int jl_engine_probe(struct jl_report *report, bool every_site);
 
-int jl_engine_apply(struct jl_report *report, struct jump_label_batch batch);
-
-/* The same with no sync, for sites that no other thread is near. */
-int jl_engine_apply_unsynced(struct jl_report *report, struct jump_label_batch batch);
+/* @is_unsynced leaves out all syncs, for sites that no other thread is near. */
+int jl_engine_apply(struct jl_report *report, struct jump_label_batch batch, bool is_unsynced);
 
 /* Makes the sync that quiet changes have left out. */
 int jl_engine_sync(struct jl_report *report);

@@ -246,7 +246,9 @@ int jl_engine_probe(struct jl_report *report, bool every_site)
 
 	if (!err)
 		err = check_guard(report);
-	return err ? err : jl_writer_probe(report, every_site);
+	jl_for_each_module(module)
+		err = err ? err : jl_writer_probe(report, module, every_site);
+	return err;
 }
 
 /* All sites were checked before the first is written, so a full queue is a slice of them. */
@@ -276,10 +278,14 @@ static enum jl_promise promise_of_mode(int err)
 	return jl_engine_is_quiet() ? JL_PROMISE_WRITTEN : JL_PROMISE_SYNCED;
 }
 
-static int apply_batch(struct jl_report *report, struct jump_label_batch batch, enum jl_syncs syncs)
+int jl_engine_apply(struct jl_report *report, struct jump_label_batch batch, bool is_unsynced)
 {
 	if (!batch.count)
 		return 0;
+
+	enum jl_syncs syncs = is_unsynced	     ? JL_SYNC_NEVER
+			      : jl_engine_is_quiet() ? JL_SYNC_BETWEEN_PHASES
+						     : JL_SYNC_AFTER_EACH_PHASE;
 
 	/* A change that may need no sync does not depend on the kernel's offering one. */
 	int err = syncs == JL_SYNC_AFTER_EACH_PHASE ? jl_sync_prepare(report) : 0;
@@ -295,18 +301,6 @@ static int apply_batch(struct jl_report *report, struct jump_label_batch batch, 
 	jl_observe(end(batch, promise_of_mode(err)));
 	jl_writer_close(report, batch);
 	return err;
-}
-
-int jl_engine_apply(struct jl_report *report, struct jump_label_batch batch)
-{
-	return apply_batch(report, batch,
-			   jl_engine_is_quiet() ? JL_SYNC_BETWEEN_PHASES
-						: JL_SYNC_AFTER_EACH_PHASE);
-}
-
-int jl_engine_apply_unsynced(struct jl_report *report, struct jump_label_batch batch)
-{
-	return apply_batch(report, batch, JL_SYNC_NEVER);
 }
 
 int jl_engine_sync(struct jl_report *report)

@@ -5,11 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/patch.h"
+#include "core/txn.h"
 
 static struct jl_patch *queued_patches;
 static size_t queued_count, queue_room;
 static bool is_queue_unsorted;
+bool jl_queue_has_staged;
 
 /*
  * What is known to be readable, until the queue is taken. Each question is a system call. So a
@@ -78,12 +79,28 @@ __attribute__((cold, noinline)) static int refuse_bytes(struct jl_report *report
 	return refuse_site(report, EILSEQ, module, site, cause);
 }
 
+/* A failed change may have stopped at any byte, but each byte is from one of the forms. */
+static bool is_a_mixture(const struct jl_site *site, jl_bytes bytes)
+{
+	jl_bytes nop = jl_site_encode(site, JL_FORM_NOP), jump = jl_site_encode(site, JL_FORM_JUMP);
+
+	for (size_t i = 0; i < site->size; i++, bytes >>= 8, nop >>= 8, jump >>= 8) {
+		uint8_t byte = (uint8_t)bytes;
+		bool is_guard = i == 0 && jl_site_has_tail(site) &&
+				(byte == jl_arch.trapless_guard || byte == jl_arch.trap_guard);
+
+		if (!is_guard && byte != (uint8_t)nop && byte != (uint8_t)jump)
+			return false;
+	}
+	return true;
+}
+
 /* Any of the site's forms will do: text that was dropped from memory comes back as compiled. */
 __attribute__((cold, noinline)) static bool is_left_by_us(const struct jl_site *site,
 							  jl_bytes found)
 {
 	return jl_site_form_of(site, found) != JL_FORM_TORN ||
-	       (site->form == JL_FORM_TORN && jl_site_is_a_mixture(site, found));
+	       (site->form == JL_FORM_TORN && is_a_mixture(site, found));
 }
 
 __attribute__((always_inline)) static inline int
@@ -139,6 +156,7 @@ static void add_patch(uintptr_t code, const struct jl_site *site, jl_bytes from,
 	to >>= 8 * window.offset;
 	if (patch > queued_patches && code < patch[-1].address)
 		is_queue_unsorted = true;
+	jl_queue_has_staged |= (site->key->flags & JL_KEY_STAGED) != 0;
 	patch->address = code;
 	memcpy(patch->old_bytes, &from, JL_PATCH_MAX);
 	memcpy(patch->new_bytes, &to, JL_PATCH_MAX);
@@ -182,7 +200,7 @@ struct jump_label_batch jl_queue_take(void)
 
 	if (is_queue_unsorted)
 		jl_sort(queued_patches, queued_count, sizeof(*queued_patches), by_patch_address);
-	is_queue_unsorted = false;
+	is_queue_unsorted = jl_queue_has_staged = false;
 	last_readable_module = NULL;
 	last_readable_page = 0;
 	queued_count = 0;

@@ -126,7 +126,7 @@ size_t jl_registry_sites_of(const struct static_key *key)
 }
 
 /* A seal is per module, so that a plugin that is loaded later can still set its own keys up. */
-static bool ever_sealed;
+bool jl_ever_sealed;
 
 bool jl_key_is_sealed(const struct static_key *key)
 {
@@ -135,12 +135,5 @@ bool jl_key_is_sealed(const struct static_key *key)
 
 	const struct jl_module *module = jl_registry_find((uintptr_t)key);
 
-	return module ? module->sealed : ever_sealed;
-}
-
-void jl_seal_loaded_modules(void)
-{
-	ever_sealed = true;
-	jl_for_each_module(module)
-		module->sealed = true;
+	return module ? module->sealed : jl_ever_sealed;
 }

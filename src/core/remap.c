@@ -4,7 +4,7 @@
  * memfd, and no mapping of it is ever writable.
  *
  * Each write makes a new memfd, so a parent and a child never write one that they share. A copy
- * always covers the same aligned chunk of its text. So it replaces the last copy as a whole, which
+ * always covers the same chunk of its text. So it replaces the last copy as a whole, which
  * frees that one, and neither mappings nor memory add up.
  *
  * mremap replaces the pages under the kernel's lock. A thread that runs them meanwhile waits in a
@@ -18,8 +18,10 @@
 
 #include "core/patch.h"
 
-/* Older C libraries lack these names. */
 enum {
+	REMAP_CHUNK = 64 << 10, /* no CPU has larger pages */
+
+	/* Older C libraries lack these names. */
 	REMAP_MEMFD_FLAGS = 1 | 2, /* MFD_CLOEXEC, MFD_ALLOW_SEALING */
 	REMAP_NOEXEC_SEAL = 8,	   /* forbids execve and not mmap; vm.memfd_noexec may demand it */
 	REMAP_ADD_SEALS = 1033,
@@ -35,20 +37,26 @@ struct remap_chunk {
 	int memfd;
 };
 
-/* The part of an aligned chunk that is within the pages of the text. */
+/* Chunks are counted from the first page of the text, so they are the same in every run. */
 static struct remap_chunk chunk_around(uintptr_t address)
 {
 	const struct jl_image *image = &jl_registry_find(address)->image;
 	const jl_phdr *segment = jl_image_segment(image, address, 1);
 	const struct jl_text *text = jl_registry_text_of(address);
-	uintptr_t page = getauxval(AT_PAGESZ), aligned = address - address % JL_REMAP_CHUNK;
-	uintptr_t start = aligned > text->start ? aligned : text->start - text->start % page;
-	uintptr_t end = JL_MIN(aligned + JL_REMAP_CHUNK, text->end + -text->end % page);
+	uintptr_t start = address - (address - jl_page_start(text->start)) % REMAP_CHUNK;
+	uintptr_t end = JL_MIN(start + REMAP_CHUNK, text->end + -text->end % getauxval(AT_PAGESZ));
 	uintptr_t offset = segment->p_offset + (start - (image->base + segment->p_vaddr));
 
 	return (struct remap_chunk){
 		image, start, end - start, (off_t)offset, text->protection, -1
 	};
+}
+
+uintptr_t jl_remap_chunk_end(uintptr_t address)
+{
+	struct remap_chunk chunk = chunk_around(address);
+
+	return chunk.start + chunk.size;
 }
 
 static int create_memfd(void)
@@ -82,14 +90,6 @@ static bool put_elf_header(const struct remap_chunk *chunk)
 	return true;
 }
 
-static bool has_written_page(const struct remap_chunk *chunk)
-{
-	for (size_t at = 0; at < chunk->size; at += JL_SMALLEST_PAGE)
-		if (!jl_page_is_shared(chunk->start + at))
-			return true;
-	return false;
-}
-
 /*
  * The kernel would not know a uprobe's breakpoint in the copy, and would kill the process. It puts
  * a file's probes into each private mapping and into no shared one, so the two differ just there.
@@ -97,9 +97,12 @@ static bool has_written_page(const struct remap_chunk *chunk)
  */
 static bool leave_out_uprobes(const struct remap_chunk *chunk)
 {
-	int file = has_written_page(chunk)
-			   ? open(chunk->image->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-			   : -1;
+	bool is_written = false;
+
+	for (size_t at = 0; at < chunk->size; at += JL_SMALLEST_PAGE)
+		is_written |= !jl_page_is_shared(chunk->start + at);
+
+	int file = is_written ? open(chunk->image->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 	const volatile char *text = (const char *)chunk->start;
 	char *probed = MAP_FAILED, *plain = MAP_FAILED;
 	bool is_done = true;
@@ -139,15 +142,8 @@ static const char *fill_and_map(const struct remap_chunk *chunk, uintptr_t addre
 
 	if (copy == MAP_FAILED)
 		return "mmap";
-	if (mremap(copy, chunk->size, chunk->size, MREMAP_MAYMOVE | MREMAP_FIXED, chunk->start) !=
-	    MAP_FAILED)
-		return NULL;
-
-	int error = errno;
-
-	munmap(copy, chunk->size);
-	errno = error;
-	return "mremap";
+	errno = -jl_text_replace(chunk->start, copy, chunk->size);
+	return errno ? "mremap" : NULL;
 }
 
 static int replace_chunk(struct remap_chunk chunk, uintptr_t address, uintptr_t bytes, size_t size,

@@ -9,29 +9,34 @@
 
 static struct jl_hold *current_hold; /* guarded by the key lock */
 
-static int begin_hold(struct jl_hold *hold)
+/* The site may now disagree with its key, so the next change has to look at it. */
+static int offer_by_hand(struct jl_report *report, struct jl_module *module, struct jl_site *site,
+			 bool jumps)
 {
-	int err = jl_txn_enter(&hold->txn, NULL);
-
-	if (err)
-		return err;
-	hold->queue = (struct jl_site **)malloc((jl_site_count + 1) * sizeof(struct jl_site *));
-	return hold->queue ? 0 : jl_fail(hold->txn.report, ENOMEM, "no memory for the queue");
+	jl_pages_retry_close();
+	jl_mark_stale(module);
+	return jl_queue_offer(report, module, site, jl_form_for(site, jumps));
 }
 
-static int end_hold(struct jl_hold *hold, int result)
+/* Empties the program's queue. With a @report, it offers each site to the engine's queue. */
+static int drain_held_queue(struct jl_hold *hold, struct jl_report *report)
 {
-	result = jl_txn_end(&hold->txn, result);
-	free((void *)hold->queue);
-	free(hold);
-	return result;
-}
+	int err = 0;
 
-/* Empties the queue. */
-static void clear_held_queue(struct jl_hold *hold)
-{
-	while (hold->queued)
-		hold->queue[--hold->queued]->is_queued = false;
+	jl_for_each_module(module) {
+		for (size_t i = 0; hold->queued && i < module->site_count; i++) {
+			struct jl_site *site = &module->sites[i];
+
+			if (!site->is_queued)
+				continue;
+			site->is_queued = false;
+			hold->queued--;
+			if (report && !err)
+				err = offer_by_hand(report, module, site, site->is_queued_to_jump);
+		}
+	}
+	hold->queued = 0;
+	return err;
 }
 
 int jump_label_lock(void)
@@ -42,12 +47,15 @@ int jump_label_lock(void)
 	if (!hold)
 		return jl_refuse(ENOMEM, "no memory to take the lock");
 
-	int err = begin_hold(hold);
+	int err = jl_txn_enter(&hold->txn, NULL);
 
-	if (err)
-		return end_hold(hold, err);
-	current_hold = hold;
-	return 0;
+	if (!err) {
+		current_hold = hold;
+		return 0;
+	}
+	(void)jl_txn_end(&hold->txn, err);
+	free(hold);
+	return err;
 }
 
 void jump_label_unlock(void)
@@ -62,9 +70,10 @@ void jump_label_unlock(void)
 			"a queue of %zu %s was dropped; call arch_jump_label_transform_apply "
 			"before jump_label_unlock",
 			hold->queued, hold->queued == 1 ? "entry" : "entries");
-	clear_held_queue(hold);
+	(void)drain_held_queue(hold, NULL);
 	current_hold = NULL;
-	(void)end_hold(hold, 0);
+	(void)jl_txn_end(&hold->txn, 0);
+	free(hold);
 	errno = saved_errno;
 }
 
@@ -75,17 +84,13 @@ bool jl_hold_is_mine(void)
 
 int jl_hold_enter(struct jl_hold **hold)
 {
-	if (!jl_lock_is_mine(&jl_key_lock)) {
-		(void)jl_refuse(EPERM,
-				"this thread does not hold the lock; call jump_label_lock first");
-		return -EPERM;
-	}
-	if (!jl_hold_is_mine()) {
-		(void)jl_refuse(EDEADLK,
-				"called from a phase callback or a signal handler during a "
-				"change; make the call after the change returns");
-		return -EDEADLK;
-	}
+	if (!jl_lock_is_mine(&jl_key_lock))
+		return jl_refuse(EPERM,
+				 "this thread does not hold the lock; call jump_label_lock first");
+	if (!jl_hold_is_mine())
+		return jl_refuse(EDEADLK,
+				 "called from a phase callback or a signal handler during a "
+				 "change; make the call after the change returns");
 	*hold = current_hold;
 	current_hold->is_in_call = true;
 	return 0;
@@ -216,11 +221,9 @@ enum jump_label_type jump_label_entry_type(const struct jump_entry *entry)
 
 /*
  * The calls of <jumplabel/patch.h> that patch. They take the steps of a commit, with the program
- * choosing the sites and their forms. The program's queue is only a list of entries: the sites are
+ * choosing the sites and their forms. The program's queue is only a bit in each site: the sites are
  * offered to the engine's queue when it is applied, and their bytes are checked once more then.
  */
-
-typedef int apply_fn(struct jl_report *report, struct jump_label_batch batch);
 
 static int check_transform(struct jl_report *report, const struct jump_entry *entry,
 			   enum jump_label_type type, struct jl_place *place)
@@ -238,24 +241,7 @@ static int check_transform(struct jl_report *report, const struct jump_entry *en
 	return err;
 }
 
-/* The site may now disagree with its key, so the next change has to look at it. */
-static int offer_by_hand(struct jl_report *report, struct jl_place place, bool jumps)
-{
-	jl_mark_stale(place.module);
-	return jl_queue_offer(report, place.module, place.site, jl_form_for(place.site, jumps));
-}
-
-/* Applies what was offered, unless an offer has failed with @err. */
-static int apply_by_hand(struct jl_report *report, int err, apply_fn *apply)
-{
-	uint64_t began = jl_clock_ns(CLOCK_MONOTONIC);
-	struct jump_label_batch batch = jl_queue_take();
-
-	jl_pages_retry_close();
-	return jl_end_batch(batch, began, err ? err : apply(report, batch));
-}
-
-static int transform_entry(struct jump_entry *entry, enum jump_label_type type, apply_fn *apply)
+static int transform_entry(struct jump_entry *entry, enum jump_label_type type, bool is_unsynced)
 {
 	struct jl_place place;
 	struct jl_hold *hold;
@@ -268,22 +254,24 @@ static int transform_entry(struct jump_entry *entry, enum jump_label_type type, 
 
 	err = check_transform(report, entry, type, &place);
 	if (!err)
-		err = apply_by_hand(report, offer_by_hand(report, place, type == JUMP_LABEL_JMP),
-				    apply);
+		err = jl_apply_queue(
+			report,
+			offer_by_hand(report, place.module, place.site, type == JUMP_LABEL_JMP),
+			is_unsynced, jl_clock_ns(CLOCK_MONOTONIC));
 	return jl_hold_leave(hold, err);
 }
 
 int jump_label_transform(struct jump_entry *entry, enum jump_label_type type)
 {
-	return transform_entry(entry, type, jl_engine_apply);
+	return transform_entry(entry, type, false);
 }
 
 int jump_label_transform_static(struct jump_entry *entry, enum jump_label_type type)
 {
-	return transform_entry(entry, type, jl_engine_apply_unsynced);
+	return transform_entry(entry, type, true);
 }
 
-/* An entry that is queued again keeps its place, and takes the later type. */
+/* An entry that is queued again takes the later type. */
 static int enqueue_entry(struct jl_hold *hold, struct jump_entry *entry, enum jump_label_type type)
 {
 	struct jl_place place;
@@ -291,11 +279,9 @@ static int enqueue_entry(struct jl_hold *hold, struct jump_entry *entry, enum ju
 
 	if (err)
 		return err;
-	if (!place.site->is_queued) {
-		if (hold->queued >= jl_engine_capacity())
-			return -ENOSPC;
-		hold->queue[hold->queued++] = place.site;
-	}
+	if (!place.site->is_queued && hold->queued >= jl_engine_capacity())
+		return -ENOSPC;
+	hold->queued += !place.site->is_queued;
 	place.site->is_queued = true;
 	place.site->is_queued_to_jump = type == JUMP_LABEL_JMP;
 	return 0;
@@ -311,20 +297,12 @@ bool jump_label_transform_queue(struct jump_entry *entry, enum jump_label_type t
 
 int jump_label_transform_apply(void)
 {
-	struct jl_place place;
+	uint64_t began = jl_clock_ns(CLOCK_MONOTONIC);
 	struct jl_hold *hold;
 	int err = jl_hold_enter(&hold);
 
 	if (err)
 		return err;
-
-	struct jl_report *report = hold->txn.report;
-
-	for (size_t i = 0; !err && i < hold->queued; i++) {
-		err = jl_entry_find(report, (struct jump_entry *)hold->queue[i], &place);
-		if (!err)
-			err = offer_by_hand(report, place, place.site->is_queued_to_jump);
-	}
-	clear_held_queue(hold);
-	return jl_hold_leave(hold, apply_by_hand(report, err, jl_engine_apply));
+	err = drain_held_queue(hold, hold->txn.report);
+	return jl_hold_leave(hold, jl_apply_queue(hold->txn.report, err, false, began));
 }

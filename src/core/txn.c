@@ -5,7 +5,7 @@
 
 #include "core/txn.h"
 
-/* Locking and staging. commit.c carries out what was staged. */
+/* Locking and staging.  out what was staged. */
 
 struct jl_lock jl_key_lock = JL_LOCK_INIT;
 bool jl_fast_path_is_off;
@@ -247,38 +247,25 @@ static int validate_staged(struct jl_txn *txn)
 	return err;
 }
 
-static bool only_repairs(struct jump_label_batch batch)
-{
-	for (size_t i = 0; i < batch.count; i++) {
-		uintptr_t address = batch.patches[i].address;
-		struct jl_module *module;
-
-		if (jl_key_is_staged(jl_registry_site_in(address, address, &module)->key))
-			return false;
-	}
-	return true;
-}
-
 static int patch_sites(struct jl_txn *txn, bool must_repair)
 {
 	uint64_t began = jl_clock_ns(CLOCK_MONOTONIC);
 	uint64_t syncs = jl_stats[JL_COUNT_SYNCS];
 	uint64_t nanoseconds = jl_stats[JL_COUNT_NANOSECONDS];
-	struct jump_label_batch batch;
 
 	/* Pairs with the load on a site's true side, which may run before the key is published. */
 	if (__tsan_release)
 		jl_for_each_staged(key, txn->staged)
 			__tsan_release(key);
 
-	int err = jl_collect(txn, &batch);
-	bool collected = !err;
+	int err = jl_collect(txn);
+	bool only_repairs = !err && !must_repair && !jl_queue_has_staged;
 
-	err = jl_end_batch(batch, began, err ? err : jl_engine_apply(txn->report, batch));
+	err = jl_apply_queue(txn->report, err, false, began);
 	txn->cost.syncs = jl_stats[JL_COUNT_SYNCS] - syncs;
 	txn->cost.nanoseconds = jl_stats[JL_COUNT_NANOSECONDS] - nanoseconds;
 	/* A failed repair of other keys is logged, but it is no reason to lose this count. */
-	return err && collected && !must_repair && only_repairs(batch) ? 0 : err;
+	return only_repairs ? 0 : err;
 }
 
 static int patch_staged(struct jl_txn *txn, bool must_repair)
@@ -326,7 +313,7 @@ static void prefault_new_modules(struct jl_report *report)
 
 	jl_for_each_module(module)
 		if (module->stale && (is_quiet || jl_writer_in_use == JUMP_LABEL_WRITER_OPEN))
-			(void)jl_writer_probe_module(report, module, is_quiet);
+			(void)jl_writer_probe(report, module, is_quiet);
 }
 
 int jl_txn_force(struct jl_txn *txn)

@@ -192,14 +192,15 @@ enum jl_form jl_form_for(const struct jl_site *site, bool jumps);
 /* Whether even a change that moves no site has to go through jl_collect. */
 bool jl_collect_is_due(void);
 
-/* Checks the sites that the staged keys move, and those in need of repair. Lists them, or fails. */
-int jl_collect(struct jl_txn *txn, struct jump_label_batch *batch);
+/* Checks the sites that the staged keys move, and those in need of repair. Queues them, or fails.
+ */
+int jl_collect(struct jl_txn *txn);
 
 /*
- * Ends every batch. It is counted, with the time since @began; or after an error, the next change
- * is told to repair its sites. Returns @err.
+ * Patches what is queued, unless queueing has failed with @err, and counts the time since @began.
+ * After any error, every module is stale.
  */
-int jl_end_batch(struct jump_label_batch batch, uint64_t began, int err);
+int jl_apply_queue(struct jl_report *report, int err, bool is_unsynced, uint64_t began);
 
 /*
  * Each reads the sites, marks a module as stale if one disagrees with its key, and names the first

@@ -35,7 +35,7 @@ int jl_text_protect(uintptr_t start, uintptr_t end, int protection)
 	/* Text is opened even if a test would skip that, or the next store would crash. */
 	if (err < 0 || (err == JL_SKIP && !(protection & PROT_WRITE)))
 		return err < 0 ? err : 0;
-	start -= start % getauxval(AT_PAGESZ);
+	start = jl_page_start(start);
 	return mprotect((void *)start, end - start, protection) ? -errno : 0;
 }
 
@@ -88,9 +88,7 @@ static bool can_extend(const struct jl_pass *pass, uintptr_t address, uintptr_t 
 		return false;
 	if (pass->writer == JUMP_LABEL_WRITER_PROC_MEM)
 		return address - pass->end <= LARGEST_SPAN_GAP;
-	if (pass->writer == JUMP_LABEL_WRITER_REMAP &&
-	    (address / JL_REMAP_CHUNK != pass->start / JL_REMAP_CHUNK ||
-	     address >= jl_registry_text_of(pass->start)->end))
+	if (pass->writer == JUMP_LABEL_WRITER_REMAP && address >= jl_remap_chunk_end(pass->start))
 		return false;
 	return address / JL_SMALLEST_PAGE <= (pass->end - 1) / JL_SMALLEST_PAGE + 1;
 }
@@ -252,8 +250,7 @@ static int fall_back(struct jl_report *report, int err, uintptr_t address)
 	return 0;
 }
 
-/* A module is opened when it is loaded or the writer is chosen. This is for one where that failed.
- */
+/* Opens any module that could not be opened when it was loaded, or when the writer was chosen. */
 static int open_modules_of(struct jump_label_batch batch)
 {
 	int err = 0;
@@ -262,7 +259,7 @@ static int open_modules_of(struct jump_label_batch batch)
 		for (size_t i = 0;
 		     !err && !module->kept_open && module->site_count && i < batch.count; i++)
 			if (jl_image_segment(&module->image, batch.patches[i].address, 1))
-				err = jl_pages_keep_open(module);
+				err = jl_pages_keep_open(module, true);
 	return err;
 }
 
@@ -305,89 +302,56 @@ static uintptr_t next_site_page(const struct jl_module *module, const struct jl_
 	return jl_site_code(module, site) > page ? jl_site_code(module, site) : page;
 }
 
-static int open_and_rewrite(struct jl_report *report, uintptr_t address)
+static int probe_text(struct jl_report *report, const struct jl_module *module,
+		      struct jl_text *text, bool every_site)
 {
-	struct jl_patch patch = { .address = address, .size = jl_arch.head_size & 0x7fU };
-	struct jump_label_batch batch = { &patch, 1 };
-	int err = jl_writer_open(report, batch);
+	int err = 0;
 
-	if (err)
-		return err;
-	err = jl_writer_explain(report, rewrite_in_place(address));
-	jl_writer_close(report, batch);
-	return err;
-}
-
-static int check_readable(struct jl_report *report, const struct jl_module *module,
-			  const struct jl_text *text)
-{
 	for (uintptr_t at = text->start; at; at = next_site_page(module, text, at))
 		if (!jl_is_readable(at))
 			return jl_fail(report, EFAULT,
 				       "the text of %s is execute-only, so its sites can't be "
 				       "checked; leave it readable",
 				       module->image.path);
-	return 0;
-}
 
-static int probe_text(struct jl_report *report, const struct jl_module *module,
-		      struct jl_text *text, bool every_site)
-{
-	int err = check_readable(report, module, text);
+	/* mprotect then opens the whole text, unless it finds it locked and goes page by page. */
+	text->was_opened = text->is_locked = false;
+	for (uintptr_t at = text->start; !err && at;) {
+		struct jl_patch patch = { .address = at, .size = jl_arch.head_size & 0x7fU };
+		struct jump_label_batch batch = { &patch, 1 };
 
-	if (err || (jl_writer_in_use == JUMP_LABEL_WRITER_OPEN &&
-		    !jl_module_site_in(module, text->start, text->start)))
-		return err;
-
-	/* mprotect opens the text once for all pages, unless it is locked and would all be copied.
-	 */
-	if (jl_writer_in_use == JUMP_LABEL_WRITER_MPROTECT) {
-		text->is_locked = jl_pages_are_locked(text);
-		if (!text->is_locked)
-			err = fall_back(report, jl_pages_open_text(text), text->start);
-	}
-
-	bool is_open = !err && jl_writer_in_use == JUMP_LABEL_WRITER_MPROTECT && !text->is_locked;
-
-	/* REMAP copies the pages again at each change, so it gains nothing from more than one. */
-	for (uintptr_t at = text->start; !err && at; at = next_site_page(module, text, at)) {
-		err = is_open ? jl_writer_explain(report, rewrite_in_place(at))
-			      : open_and_rewrite(report, at);
-		if (!every_site || jl_writer_in_use == JUMP_LABEL_WRITER_REMAP)
+		err = jl_writer_open(report, batch);
+		if (err)
 			break;
+		/* REMAP copies the pages again at each change, so one page is enough. */
+		every_site &= jl_writer_in_use != JUMP_LABEL_WRITER_REMAP;
+		do {
+			err = jl_writer_explain(report, rewrite_in_place(at));
+			at = every_site ? next_site_page(module, text, at) : 0;
+		} while (!err && at && !text->is_locked);
+		jl_writer_close(report, batch);
 	}
-	if (is_open)
-		jl_pages_close_text(report, text);
 	return err;
 }
 
-int jl_writer_probe_module(struct jl_report *report, struct jl_module *module, bool every_site)
+int jl_writer_probe(struct jl_report *report, struct jl_module *module, bool every_site)
 {
 	int err = 0;
 
 	for (size_t i = 0; !err && i < module->text_count; i++)
-		err = probe_text(report, module, &module->texts[i], every_site);
+		if (module->texts[i].has_sites || jl_writer_in_use != JUMP_LABEL_WRITER_OPEN)
+			err = probe_text(report, module, &module->texts[i], every_site);
 	return err;
 }
 
-int jl_writer_probe(struct jl_report *report, bool every_site)
-{
-	int err = 0;
-
-	jl_for_each_module(module)
-		err = err ? err : jl_writer_probe_module(report, module, every_site);
-	return err;
-}
-
-/* Opens or closes the text of every module. It is opened again in case the program has closed it.
- */
+/* Opens or closes every module's text. Opening again undoes a close by the program. */
 static int keep_modules_open(struct jl_report *report, bool is_open)
 {
 	int err = 0;
 
 	jl_for_each_module(module)
 		if (!err && (is_open || module->kept_open))
-			err = is_open ? jl_pages_keep_open(module) : jl_pages_close_kept(module);
+			err = jl_pages_keep_open(module, is_open);
 	if (!err || is_open)
 		return explain_mprotect(report, err);
 	return jl_fail(report, -err,
@@ -435,8 +399,9 @@ int jl_writer_choose(struct jl_report *report, enum jump_label_writer choice, bo
 	jl_writer_in_use = writer;
 	may_fall_back = choice == JUMP_LABEL_WRITER_AUTO && !is_quiet;
 	err = keep_modules_open(report, writer == JUMP_LABEL_WRITER_OPEN);
-	if (!err && jl_arch.site_size && writer != JUMP_LABEL_WRITER_MPROTECT)
-		err = jl_writer_probe(report, is_quiet && jl_engine_is_quiet());
+	jl_for_each_module(module)
+		if (!err && jl_arch.site_size && writer != JUMP_LABEL_WRITER_MPROTECT)
+			err = jl_writer_probe(report, module, is_quiet && jl_engine_is_quiet());
 	if (err) {
 		jl_writer_in_use = was_in_use;
 		may_fall_back = could_fall_back;

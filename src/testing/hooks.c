@@ -64,7 +64,8 @@ int jump_label_test_fail(enum jump_label_call call, unsigned nth, int error)
 		return jl_refuse(EINVAL,
 				 "cannot fail that call; pass a JUMP_LABEL_CALL_ value and a "
 				 "positive errno");
-	jl_inject_fault(call, nth, nth ? -error : 0);
+	jl_faults[call].outcome = nth ? -error : 0;
+	jl_faults[call].calls_left = nth;
 	return 0;
 }
 
@@ -74,13 +75,14 @@ int jump_label_test_skip(enum jump_label_call call, unsigned nth)
 		return jl_refuse(EINVAL, "cannot skip that call; pass a JUMP_LABEL_CALL_ value");
 	if (call == JUMP_LABEL_CALL_WRITE)
 		may_have_lost_a_write = true;
-	jl_inject_fault(call, nth, JL_SKIP);
+	jl_faults[call].outcome = JL_SKIP;
+	jl_faults[call].calls_left = nth;
 	return 0;
 }
 
 bool jump_label_test_fail_pending(enum jump_label_call call)
 {
-	return is_call(call) && jl_fault_is_pending(call);
+	return is_call(call) && jl_faults[call].calls_left;
 }
 
 /* It takes no lock, so a phase callback can set up the hold of a thread that it then sends in. */
@@ -115,7 +117,7 @@ static void mark_skipped_writes(struct jl_module *module)
 void jl_test_hooks_clear(void)
 {
 	for (unsigned call = 0; call <= JUMP_LABEL_CALL_SYNC; call++)
-		jl_inject_fault((enum jump_label_call)call, 0, 0);
+		jl_faults[call].calls_left = 0;
 	jl_engine.on_phase = NULL;
 	jl_trap_watch(NULL, NULL);
 	jl_engine.capacity = 0;
