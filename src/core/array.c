@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* A growing array, and a sort. jumplabelctl compiles this file too, so it uses no other. */
-#include <stdlib.h>
-
 #include "core/base.h"
 
 union jl_block {

@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /* Descriptors that the program may close behind our back, and whose numbers it may then reuse. */
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "core/base.h"
+
+static int close_and_fail(int number)
+{
+	int err = -errno;
+
+	close(number);
+	return err;
+}
 
 int jl_fd_lift(int number)
 {
@@ -28,12 +32,8 @@ int jl_fd_adopt(struct jl_fd *fd, int number)
 	number = jl_fd_lift(number);
 	if (number < 0)
 		return -errno;
-	if (fstat(number, &status)) {
-		int err = -errno;
-
-		close(number);
-		return err;
-	}
+	if (fstat(number, &status))
+		return close_and_fail(number);
 	*fd = (struct jl_fd){ number, status.st_dev, status.st_ino };
 	return 0;
 }
@@ -84,12 +84,8 @@ int jl_fd_mark(int number)
 	number = jl_fd_lift(number);
 	if (number < 0)
 		return -errno;
-	if (fcntl(number, F_SETSIG, FD_MARK)) {
-		int err = -errno;
-
-		close(number);
-		return err;
-	}
+	if (fcntl(number, F_SETSIG, FD_MARK))
+		return close_and_fail(number);
 	return number;
 }
 

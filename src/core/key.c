@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The public calls that change keys and numbers, and that inspect their sites. */
-#include <errno.h>
-
 #include <jumplabel/static_int.h>
 
 #include "core/core.h"
@@ -127,11 +125,9 @@ JL_ENTRY int static_int_set(struct static_int *number, int value)
 {
 	const struct jl_copy *copy = jl_copy_in_charge();
 
-	if (jl_copy_has(copy, set_number) && copy->set_number)
+	if (jl_copy_has(copy, set_number))
 		return copy->set_number(number, value, JL_CALLER);
-	return jl_refuse(EEXIST,
-			 "this process has two copies of the library, and the one in charge "
-			 "has no numbers; link every module with the shared library");
+	return jl_copy_lacks("numbers");
 }
 
 const char *jump_label_version(void)

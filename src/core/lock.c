@@ -10,8 +10,6 @@
  * gains the PI word checks is_plain afterwards. So two threads never hold one word each. A waiter
  * that is asleep in the kernel at the move finds out when its wait times out.
  */
-#include <errno.h>
-
 #include "core/base.h"
 
 enum {

@@ -1,18 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Collects the lines that a call has to log, and delivers them when its locks are released. */
-#include <errno.h>
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
-#include <stdarg.h>
-#include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/epoll.h>
-#include <unistd.h>
-
-#include <jumplabel/jump_label.h>
 
 #include "core/base.h"
 

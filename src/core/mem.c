@@ -6,12 +6,6 @@
  * descriptor can go bad in two ways, and both are checked before each change: the program closes
  * it and reuses the number, or a child inherits it, and would patch its parent.
  */
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "core/patch.h"
 
 /* Older C libraries lack this name. */

@@ -11,8 +11,6 @@
  *
  * Leaving the mode begins with a sync, so that the full promise covers the quiet changes too.
  */
-#include <errno.h>
-
 #include "core/core.h"
 
 /* Prepares the trap handler and the writer that @mode needs. A failure keeps the previous mode. */

@@ -1,11 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Indexes one module's sites by address and by key. */
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
-
 #include "core/module.h"
 
 bool jl_site_is_readable(const struct jl_site *site, uintptr_t code, uintptr_t *known)

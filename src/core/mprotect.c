@@ -12,10 +12,6 @@
  * Text that is locked in memory is the exception to both. There the kernel copies every page that
  * becomes writable, so only the pages of the sites are opened.
  */
-#include <errno.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
-
 #include "core/patch.h"
 
 enum {

@@ -3,13 +3,6 @@
 #ifndef JL_CORE_PATCH_H
 #define JL_CORE_PATCH_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <jumplabel/jump_label.h>
-#include <jumplabel/testing.h>
-
 #include "core/module.h"
 
 /* All that the phases know of a site. It is packed, because the queue has room for every site. */
@@ -51,6 +44,19 @@ struct jump_label_batch jl_queue_take(void);
 
 /* For a batch that was not applied, or only in part: records the form that each site is left in. */
 void jl_queue_note_failure(struct jump_label_batch batch);
+
+enum {
+	JL_SKIP = 1
+};
+
+/* Counts a call that is about to be made. Returns 0, the -errno to fail it with, or JL_SKIP. */
+int jl_count_call(enum jump_label_call call);
+
+/* A test sets these, the outcome first. */
+extern struct jl_fault {
+	atomic_uint calls_left; /* up to and including the one that gets the outcome */
+	atomic_int outcome;
+} jl_faults[JUMP_LABEL_CALL_SYNC + 1];
 
 /* Covers the whole pages around the range. Returns 0 or -errno. */
 int jl_text_protect(uintptr_t start, uintptr_t end, int protection);

@@ -22,11 +22,6 @@
  *
  * tests/model checks this argument, and shows what goes wrong without each sync.
  */
-#include <errno.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "core/patch.h"
 
 enum jl_syncs {
@@ -41,7 +36,21 @@ struct jl_protocol {
 };
 
 const struct jl_observer *jl_observer;
+_Atomic uint64_t jl_stats[JL_COUNTERS];
+struct jl_fault jl_faults[JUMP_LABEL_CALL_SYNC + 1];
 struct jl_engine jl_engine = { .mode = JUMP_LABEL_MODE_TRAPLESS };
+
+int jl_count_call(enum jump_label_call call)
+{
+	unsigned left = jl_faults[call].calls_left;
+
+	while (left && !atomic_compare_exchange_weak(&jl_faults[call].calls_left, &left, left - 1))
+		;
+	if (left == 1)
+		return jl_faults[call].outcome;
+	jl_stats[call]++;
+	return 0;
+}
 
 /* From <linux/membarrier.h>, which a musl toolchain may lack. */
 enum {

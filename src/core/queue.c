@@ -1,10 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Checks the bytes of sites, and queues a patch for each one that has to change. */
-#include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "core/txn.h"
 
 static struct jl_patch *queued_patches;

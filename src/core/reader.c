@@ -27,10 +27,6 @@
  *
  * Waiters take no lock, so a fork or another waiter can't find one held.
  */
-#include <errno.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <jumplabel/tracepoint.h>
 
 #include "core/core.h"
@@ -300,39 +296,30 @@ bool jl_polled_grace_is_over(void)
 }
 
 /*
- * The copy of the library that is in charge keeps all readers of the process. If it has no code for
- * them, this returns NULL: readers then do nothing, and every wait is refused.
+ * The serving instance keeps all readers of the process. If it has no code for them, readers do
+ * nothing, and every wait is refused.
  */
-static const struct jl_copy *copy_with_readers(void)
+void(jump_label_read_lock)(void)
 {
 	const struct jl_copy *copy = jl_copy_in_charge();
 
-	return jl_copy_has(copy, wait_for_readers) && copy->wait_for_readers ? copy : NULL;
-}
-
-void(jump_label_read_lock)(void)
-{
-	const struct jl_copy *copy = copy_with_readers();
-
-	if (copy)
+	if (jl_copy_has(copy, wait_for_readers))
 		copy->read_lock();
 }
 
 void(jump_label_read_unlock)(void)
 {
-	const struct jl_copy *copy = copy_with_readers();
+	const struct jl_copy *copy = jl_copy_in_charge();
 
-	if (copy)
+	if (jl_copy_has(copy, wait_for_readers))
 		copy->read_unlock();
 }
 
 int jump_label_wait_for_readers(void)
 {
-	const struct jl_copy *copy = copy_with_readers();
+	const struct jl_copy *copy = jl_copy_in_charge();
 
-	if (copy)
+	if (jl_copy_has(copy, wait_for_readers))
 		return copy->wait_for_readers();
-	return jl_refuse(EEXIST,
-			 "this process has two copies of the library, and the one in charge "
-			 "has no readers; link every module with the shared library");
+	return jl_copy_lacks("readers");
 }

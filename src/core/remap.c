@@ -10,10 +10,6 @@
  * mremap replaces the pages under the kernel's lock. A thread that runs them meanwhile waits in a
  * page fault, and then goes on in the copy.
  */
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "core/patch.h"

@@ -12,9 +12,6 @@
  *
  * No change waits for readers, since its caller may be a probe, or may hold the loader's lock.
  */
-#include <errno.h>
-#include <stdlib.h>
-
 #include <jumplabel/tracepoint.h>
 
 #include "core/core.h"
@@ -204,11 +201,9 @@ static int request_probe_change(struct jump_label_tracepoint *tracepoint, void (
 {
 	const struct jl_copy *copy = jl_copy_in_charge();
 
-	if (jl_copy_has(copy, change_probe) && copy->change_probe)
+	if (jl_copy_has(copy, change_probe))
 		return copy->change_probe(tracepoint, function, data, add, caller);
-	return jl_refuse(EEXIST,
-			 "this process has two copies of the library, and the one in charge "
-			 "has no tracepoints; link every module with the shared library");
+	return jl_copy_lacks("tracepoints");
 }
 
 JL_ENTRY int jump_label_probe_register(struct jump_label_tracepoint *tracepoint,

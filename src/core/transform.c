@@ -1,9 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The calls of <jumplabel/patch.h>, with which a program takes the key lock and patches sites. */
-#include <errno.h>
-#include <stdlib.h>
-
-#include <jumplabel/patch.h>
 
 #include "core/core.h"
 

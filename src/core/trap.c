@@ -7,7 +7,6 @@
  * known site is ours. The thread resumes after the site, as if it were a NOP. That is always
  * right, because one of the two forms between which the site was changing falls through.
  */
-#include <errno.h>
 #include <signal.h>
 #include <ucontext.h>
 

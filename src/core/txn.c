@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Stages changes of keys and commits them. txn.h has the argument for its correctness. */
-#include <errno.h>
-#include <limits.h>
-
 #include "core/txn.h"
 
 /* Locking and staging.  out what was staged. */

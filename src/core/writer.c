@@ -1,11 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Chooses the way in which text is written, and makes the writes of one phase. */
-#include <errno.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
-
 #include "core/patch.h"
 
 /* Valgrind would go on running its translation of the old code. */

@@ -5,11 +5,7 @@
  *
  * A sync touches no site. It is only counted, and a site finds out at its next write.
  */
-#include <errno.h>
-#include <inttypes.h>
 #include <search.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "testing/testing.h"
 

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The calls that steer one change, and the steps from which a program makes its own protocol. */
-#include <errno.h>
-
 #include "testing/testing.h"
 
 /* The parts of <jumplabel/testing.h> that steer one change. */

@@ -3,11 +3,7 @@
  * Save and restore. No table lists all keys: some have neither a site nor a name. So a save is a
  * journal, which records a key's state just before the key first changes.
  */
-#include <errno.h>
 #include <search.h>
-#include <stdlib.h>
-
-#include <jumplabel/testing.h>
 
 #include "flags/flags.h"
 #include "testing/testing.h"

@@ -3,8 +3,6 @@
 #ifndef JL_TESTING_TESTING_H
 #define JL_TESTING_TESTING_H
 
-#include <jumplabel/testing.h>
-
 #include "core/core.h"
 
 /* What the rest of the kit asks of the checker. All of it needs the key lock. */

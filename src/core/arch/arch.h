@@ -8,10 +8,7 @@
 #ifndef JL_CORE_ARCH_ARCH_H
 #define JL_CORE_ARCH_ARCH_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include <jumplabel/arch/select.h>
+#include <jumplabel/detail/arch/select.h>
 
 #include "core/image.h"
 
