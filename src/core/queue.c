@@ -81,8 +81,7 @@ static bool is_a_mixture(const struct jl_site *site, jl_bytes bytes)
 
 	for (size_t i = 0; i < site->size; i++, bytes >>= 8, nop >>= 8, jump >>= 8) {
 		uint8_t byte = (uint8_t)bytes;
-		bool is_guard = i == 0 && jl_site_has_tail(site) &&
-				(byte == jl_arch.trapless_guard || byte == jl_arch.trap_guard);
+		bool is_guard = i == 0 && jl_site_is_guarded(site, bytes);
 
 		if (!is_guard && byte != (uint8_t)nop && byte != (uint8_t)jump)
 			return false;

@@ -73,31 +73,6 @@ static bool nth_mixture(const struct fetch_model *fetch, size_t number, jl_bytes
 	return !number;
 }
 
-static bool is_guarded(const struct jl_site *site, jl_bytes bytes)
-{
-	return jl_site_has_tail(site) &&
-	       ((uint8_t)bytes == jl_arch.trapless_guard || (uint8_t)bytes == jl_arch.trap_guard);
-}
-
-/* Finds a mixture that a core could fetch, and that is neither the NOP, the jump nor a guard. */
-static bool find_torn_mixture(const struct fetch_model *fetch, jl_bytes *mixture)
-{
-	for (size_t number = 0; nth_mixture(fetch, number, mixture); number++)
-		if (!is_guarded(&fetch->site, *mixture) &&
-		    jl_site_form_of(&fetch->site, *mixture) == JL_FORM_TORN)
-			return true;
-	return false;
-}
-
-/* Finds a mixture that a core could fetch, and that is not @wanted. */
-static bool find_other_mixture(const struct fetch_model *fetch, jl_bytes wanted, jl_bytes *mixture)
-{
-	for (size_t number = 0; nth_mixture(fetch, number, mixture); number++)
-		if (*mixture != wanted)
-			return true;
-	return false;
-}
-
 enum {
 	STEPS_KEPT = 10
 };
@@ -114,12 +89,12 @@ struct site_record {
 	size_t step_count;
 	uint64_t change; /* the last that had this site */
 	char name[400];
-	struct site_record *next, *next_by_hand;
+	struct site_record *next_by_hand;
 };
 
 static struct {
 	void *tree; /* of the records, by address */
-	struct site_record *records, *last_written, *by_hand;
+	struct site_record *last_written, *by_hand;
 	uint64_t syncs, change;
 	int err;
 	char fault[JL_LINE_MAX];
@@ -207,8 +182,7 @@ static struct site_record *add_site_record(uintptr_t code)
 		checker.err = checker.err ? checker.err : ENOMEM;
 		return NULL;
 	}
-	record->next = checker.records;
-	return checker.records = record;
+	return record;
 }
 
 /* Restarts the site's record, unless an earlier change has left a write of it unsynced. */
@@ -248,9 +222,12 @@ static void note_site_write(struct site_record *record)
 	fetch_write(&record->fetch, held);
 	*step_at(record, record->step_count++) = (struct site_step){ held, checker.syncs };
 	checker.last_written = record;
-	if (find_torn_mixture(&record->fetch, &mixture))
-		record_fault(record, "; now a core could fetch", mixture,
-			     ", which is neither the NOP, the jump nor a guard");
+	for (size_t number = 0; !checker.err && nth_mixture(&record->fetch, number, &mixture);
+	     number++)
+		if (!jl_site_is_guarded(&record->fetch.site, mixture) &&
+		    jl_site_form_of(&record->fetch.site, mixture) == JL_FORM_TORN)
+			record_fault(record, "; now a core could fetch", mixture,
+				     ", which is neither the NOP, the jump nor a guard");
 }
 
 static void observe_write(uintptr_t start, uintptr_t end)
@@ -276,10 +253,12 @@ static void expect_synced(struct site_record *record)
 {
 	jl_bytes mixture;
 
-	if (!is_synced(record) &&
-	    find_other_mixture(&record->fetch, last_step(record)->held, &mixture))
-		record_fault(record, "; the change ends, and a core could still fetch", mixture,
-			     ", because no sync follows the last write");
+	for (size_t number = 0;
+	     !checker.err && !is_synced(record) && nth_mixture(&record->fetch, number, &mixture);
+	     number++)
+		if (mixture != last_step(record)->held)
+			record_fault(record, "; the change ends, and a core could still fetch",
+				     mixture, ", because no sync follows the last write");
 }
 
 static void expect_written(struct site_record *record, bool is_as_wanted)
@@ -355,8 +334,9 @@ unsigned long jl_check_number(void)
 void jl_check_discard(void)
 {
 	jl_observer = NULL;
-	for (struct site_record *record; (record = checker.records);) {
-		checker.records = record->next;
+	while (checker.tree) {
+		struct site_record *record = *(struct site_record **)checker.tree;
+
 		(void)tdelete(record, &checker.tree, by_site_record);
 		free(record);
 	}

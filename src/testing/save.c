@@ -3,8 +3,6 @@
  * Save and restore. No table lists all keys: some have neither a site nor a name. So a save is a
  * journal, which records a key's state just before the key first changes.
  */
-#include <search.h>
-
 #include "flags/flags.h"
 #include "testing/testing.h"
 
@@ -12,12 +10,10 @@ struct saved_key {
 	struct static_key *key;
 	int count;
 	unsigned flags;
-	struct saved_key *next;
 };
 
 struct test_save {
-	struct saved_key *entries;
-	void *tree; /* of the same entries, by key */
+	struct jl_array keys; /* of struct saved_key */
 	struct jl_state state;
 	enum jump_label_mode mode;
 	enum jump_label_writer writer;
@@ -27,32 +23,16 @@ struct test_save {
 
 static struct test_save *innermost_save;
 
-static int by_saved_key(const void *left, const void *right)
-{
-	const struct saved_key *a = left, *b = right;
-
-	return JL_ORDER((uintptr_t)a->key, (uintptr_t)b->key);
-}
-
 static bool journal_key(struct test_save *save, struct static_key *key)
 {
-	struct saved_key wanted = { key, key->count, key->flags, save->entries };
+	struct saved_key entry = { key, key->count, key->flags };
 
+	jl_for_each_item(const struct saved_key, saved, &save->keys)
+		if (saved->key == key)
+			return true;
 	/* A key on the heap or on a stack may be gone by the time of the restore. */
-	if (tfind(&wanted, &save->tree, by_saved_key) || !jl_registry_find((uintptr_t)key))
-		return true;
-
-	struct saved_key *entry = malloc(sizeof(*entry));
-
-	if (!entry)
-		return false;
-	*entry = wanted;
-	if (!tsearch(entry, &save->tree, by_saved_key)) {
-		free(entry);
-		return false;
-	}
-	save->entries = entry;
-	return true;
+	return !jl_registry_find((uintptr_t)key) ||
+	       jl_array_add(&save->keys, &entry, sizeof(entry));
 }
 
 static int journal_staged_keys(struct jl_txn *txn)
@@ -66,28 +46,17 @@ static int journal_staged_keys(struct jl_txn *txn)
 	return 0;
 }
 
-/* Drops the entries of @module's keys, or all of them if it is NULL. */
-static void drop_saved_keys(struct test_save *save, const struct jl_module *module)
-{
-	for (struct saved_key **link = &save->entries; *link;) {
-		struct saved_key *entry = *link;
-
-		if (module && !jl_image_segment(&module->image, (uintptr_t)entry->key, 1)) {
-			link = &entry->next;
-			continue;
-		}
-		*link = entry->next;
-		tdelete(entry, &save->tree, by_saved_key);
-		free(entry);
-	}
-}
-
 static void drop_module_from_saves(struct jl_report *report, const struct jl_module *module)
 {
 	(void)report;
 	jl_lock(&jl_key_lock);
-	for (struct test_save *save = innermost_save; save; save = save->outer)
-		drop_saved_keys(save, module);
+	for (struct test_save *save = innermost_save; save; save = save->outer) {
+		struct saved_key *keys = save->keys.items;
+
+		for (size_t i = save->keys.count; i--;)
+			if (jl_image_segment(&module->image, (uintptr_t)keys[i].key, 1))
+				keys[i] = keys[--save->keys.count];
+	}
 	jl_unlock(&jl_key_lock);
 }
 
@@ -96,7 +65,7 @@ JL_DEFINE_HOOKS(.order = JL_HOOKS_SAVES, .remove_module = drop_module_from_saves
 
 static void destroy_save(struct test_save *save)
 {
-	drop_saved_keys(save, NULL);
+	jl_array_free(&save->keys);
 	jl_state_put(&save->state);
 	free(save);
 }
@@ -151,7 +120,7 @@ static int restore_settings(struct jl_report *report, const struct test_save *sa
 
 static int restore_keys(struct jl_txn *txn, struct test_save *save)
 {
-	for (const struct saved_key *entry = save->entries; entry; entry = entry->next) {
+	jl_for_each_item(const struct saved_key, entry, &save->keys) {
 		jl_txn_set_count(txn, entry->key, entry->count);
 		jl_txn_set_flags(txn, entry->key, JL_KEY_HOT | JL_KEY_HELD, entry->flags);
 	}

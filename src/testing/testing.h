@@ -5,8 +5,6 @@
 
 #include "core/core.h"
 
-/* What the rest of the kit asks of the checker. All of it needs the key lock. */
-
 /* Tells one check from another. It is 0 if none is under way. */
 unsigned long jl_check_number(void);
 
@@ -18,7 +16,7 @@ void jl_check_follow_by_hand(struct jl_place place);
 
 /*
  * Removes the callbacks, the capacity, and any failure or skip that has yet to happen. Has the next
- * change repair what a skipped write has left. Needs the key lock.
+ * change repair what a skipped write has left.
  */
 void jl_test_hooks_clear(void);
 

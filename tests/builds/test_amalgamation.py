@@ -108,3 +108,9 @@ class Amalgamation(Case):
             60,
             self.build("fork_exit", "fork_exit.c", compiler="musl-gcc", library=library),
         )
+
+    def test_the_core_says_that_no_rule_can_reach_a_plugins_flags(self):
+        host = self.build("host", "bare_host.c", library=optimised(CORE))
+        result = run(host, self.build("plugin.so", "kill_switch.c"))
+        self.assertEqual(result.stdout, "on\n")
+        self.assertIn("plugin.so: no rule can reach its flags", result.stderr)
