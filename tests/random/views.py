@@ -12,12 +12,10 @@ def rows(driver, *words):
     return json.loads(result.stdout)
 
 
-def read_value(model, name, word, source=None):
-    """The tool spells a value as its rule does, and gives the program's own number as it is."""
+def read_value(model, name, word):
+    """The tool spells a value as its rule does. A number that no rule can give is plain."""
     flag = next(flag for flag in model.flags() if flag.name == name)
     rule = Rule("", str(word).lower(), name.lower())
-    if source == "program" and rule.number is not None:
-        return name, rule.number
     value = flag.words.index(rule.word) if rule.word in flag.words else value_for(rule, flag)
     return name, rule.number if value is None else value
 
@@ -38,7 +36,7 @@ def check_list(driver, model):
 
 def check_explain(driver, model):
     deciding = [row for row in rows(driver, "explain", "*") if row["decides"] == "yes"]
-    found = {read_value(model, row["name"], row["value"], row["source"]) for row in deciding}
+    found = {read_value(model, row["name"], row["value"]) for row in deciding}
     require_same("explain", found, values(model))
 
 
