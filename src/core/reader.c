@@ -57,7 +57,7 @@ static atomic_uint reader_slots_used; /* no later slot has ever had an owner */
 static atomic_uint shared_readers[2], shared_phase;
 
 JUMP_LABEL_THREAD_LOCAL_ struct jump_label_reader *jump_label_own_reader;
-static JUMP_LABEL_THREAD_LOCAL_ atomic_bool has_sought_slot;
+static JUMP_LABEL_THREAD_LOCAL_ atomic_int has_sought_slot; /* riscv64 has no exchange of a bool */
 
 /* Twice the depth of a thread without a slot, plus its counter's index. One store sets both. */
 static JUMP_LABEL_THREAD_LOCAL_ atomic_uint own_shared_state;
