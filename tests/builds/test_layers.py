@@ -51,3 +51,11 @@ class Layers(unittest.TestCase):
             if layer(header) > layer(name)
         ]
         self.assertEqual(upward, [])
+
+    def test_the_internals_page_names_functions_where_they_are(self):
+        page = (ROOT / "docs" / "internals.md").read_text()
+        steps = re.findall(r"(?m)^[ |`-]*(\w+) +(\w+/\w+\.[ch])\b", page)
+        self.assertGreater(len(steps), 20)
+        for function, file in steps:
+            text = (ROOT / "src" / file).read_text()
+            self.assertTrue(re.search(rf"(?m)^(\w.*\W)?{function}\(", text), (function, file))
