@@ -117,12 +117,13 @@ static struct jl_rules *parse_file(struct jl_array *findings, const char *path)
 	const struct jl_parse_options options = { JUMP_LABEL_SOURCE_FILE, .on_error = add_error,
 						  .arg = findings };
 	static char bytes[JL_INPUT_MAX + 1]; /* one more than the limit, for the parser to refuse */
-	FILE *in = strcmp(path, "-") ? fopen(path, "re") : stdin;
+	bool is_stdin = !strcmp(path, "-");
+	FILE *in = is_stdin ? stdin : fopen(path, "re");
 	size_t size = in ? fread(bytes, 1, sizeof(bytes), in) : 0;
 	int err = !in || ferror(in) ? -errno : 0;
 	struct jl_rules *rules = NULL;
 
-	if (in && in != stdin)
+	if (in && !is_stdin)
 		fclose(in);
 	if (err)
 		add_error(findings, 0, strerror(-err));
