@@ -367,7 +367,7 @@ static int check_writer_choice(struct jl_report *report, enum jump_label_writer 
 			       "JUMP_LABEL_WRITER_AUTO");
 	/* On x86-64, mprotect interrupts the other cores to flush their TLBs. aarch64 broadcasts
 	 * that. */
-	if (is_quiet && jl_arch.site_size &&
+	if (is_quiet && jl_arch.site_size > 0 &&
 	    (choice == JUMP_LABEL_WRITER_REMAP ||
 	     (choice == JUMP_LABEL_WRITER_MPROTECT && jl_arch.mem_writer)))
 		return jl_fail(
@@ -394,7 +394,7 @@ int jl_writer_choose(struct jl_report *report, enum jump_label_writer choice, bo
 	may_fall_back = choice == JUMP_LABEL_WRITER_AUTO && !is_quiet;
 	err = keep_modules_open(report, writer == JUMP_LABEL_WRITER_OPEN);
 	jl_for_each_module(module)
-		if (!err && jl_arch.site_size && writer != JUMP_LABEL_WRITER_MPROTECT)
+		if (!err && jl_arch.site_size > 0 && writer != JUMP_LABEL_WRITER_MPROTECT)
 			err = jl_writer_probe(report, module, is_quiet && jl_engine_is_quiet());
 	if (err) {
 		jl_writer_in_use = was_in_use;

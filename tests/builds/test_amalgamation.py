@@ -5,7 +5,7 @@ import itertools
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-from project import ROOT, Case, need, run, scratch
+from project import BUILD, ROOT, Case, need, run, scratch
 
 CORE, WHOLE = "jumplabel-core.c", "jumplabel.c"
 CPUS = ["x86_64", "aarch64", "riscv64"]
@@ -67,6 +67,7 @@ class Amalgamation(Case):
             f"-I{vendored()}",
             f"-I{support[0].parent}",
         ]
+        flags += ["-rdynamic", f'-DMODULE(name)="{BUILD}/tests/unit/" name ".so"']
         run("gcc", flags, "-c", support, cwd=self.folder)
         for name in names:
             inputs = [
