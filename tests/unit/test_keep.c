@@ -328,6 +328,9 @@ static void a_full_or_read_only_disk_fails_the_set_with_its_cause(void)
 static void a_limit_on_file_size_fails_the_set_and_raises_no_signal(void)
 {
 	prepare();
+	assert_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 100, RLIM_INFINITY }));
+	assert_int_equal(keep(), -EFBIG);
+	assert_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
 	assert_ok(serve() || setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 200, RLIM_INFINITY }));
 	assert_has(ask("1\tset\tkey=on\n"), "File too large");
 	assert_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
