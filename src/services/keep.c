@@ -260,15 +260,14 @@ static int write_kept(int fd, struct kept_header *header, const struct jl_rules 
 
 	if (sequence <= header->sequence || sequence >= SEQUENCE_LIMIT / 2)
 		sequence = header->sequence + 1;
-	if (!jl_buffer_open(&record)) {
-		free(record.bytes);
+	if (!jl_buffer_open(&record))
 		return -ENOMEM;
-	}
-	fprintf(record.out, "stored\t%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\n", kept.boot_id,
-		sequence, jl_clock_ns(CLOCK_MONOTONIC), wall_now);
-	jl_rules_print(record.out, rules);
 
-	int err = jl_buffer_close(&record) ? 0 : -ENOMEM;
+	bool is_whole =
+		fprintf(record.out, "stored\t%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\n",
+			kept.boot_id, sequence, jl_clock_ns(CLOCK_MONOTONIC), wall_now) > 0 &&
+		jl_rules_print(record.out, rules);
+	int err = jl_buffer_close(&record) && is_whole ? 0 : -ENOMEM;
 	uint64_t offset = KEPT_HEADER_SIZE + record.size <= header->offset
 				  ? KEPT_HEADER_SIZE
 				  : header->offset + header->size;

@@ -198,13 +198,15 @@ static int print_state(const struct jl_state *state, struct jl_buffer *text)
 		return -ENOMEM;
 	if (state->source == JUMP_LABEL_SOURCE_FILE)
 		jl_file_path(file, sizeof(file));
-	fputs("change", text->out);
-	jl_wire_put(text->out, file);
-	fprintf(text->out, "\t%u\t%u\t%u\t%" PRIu64 "\n", (unsigned)state->source,
-		(unsigned)state->peer_pid, (unsigned)state->peer_uid, jl_kept_sequence);
+
+	bool is_whole =
+		fputs("change", text->out) >= 0 && jl_wire_put(text->out, file) &&
+		fprintf(text->out, "\t%u\t%u\t%u\t%" PRIu64 "\n", (unsigned)state->source,
+			(unsigned)state->peer_pid, (unsigned)state->peer_uid, jl_kept_sequence) > 0;
+
 	jl_for_each_priority(priority)
-		jl_rules_print(text->out, state->rules[priority]);
-	return jl_buffer_close(text) ? 0 : -ENOMEM;
+		is_whole &= jl_rules_print(text->out, state->rules[priority]);
+	return jl_buffer_close(text) && is_whole ? 0 : -ENOMEM;
 }
 
 static void write_table(enum jl_role role, const struct jl_buffer *text)

@@ -11,19 +11,19 @@
  */
 #include "services/services.h"
 
-void jl_rules_print(FILE *out, const struct jl_rules *rules)
+bool jl_rules_print(FILE *out, const struct jl_rules *rules)
 {
 	for (size_t i = 0; i < rules->count; i++) {
 		const struct jl_rule_spec *spec = &rules->rule[i]->spec;
 
-		fputs("rule", out);
-		jl_wire_put(out, rules->rule[i]->written);
-		jl_wire_put(out, spec->word);
-		jl_wire_put_number(out, spec->deadline == JL_NEVER ? 0 : spec->deadline);
-		fprintf(out, "\t%u\t%u\t%u\t%u\n", (unsigned)spec->source, spec->line,
-			(unsigned)spec->peer_pid, (unsigned)spec->peer_uid);
+		if (fputs("rule", out) < 0 || !jl_wire_put(out, rules->rule[i]->written) ||
+		    !jl_wire_put(out, spec->word) ||
+		    fprintf(out, "\t%" PRIu64 "\t%u\t%u\t%u\t%u\n",
+			    spec->deadline == JL_NEVER ? 0 : spec->deadline, (unsigned)spec->source,
+			    spec->line, (unsigned)spec->peer_pid, (unsigned)spec->peer_uid) < 0)
+			return false;
 	}
-	fputc('\n', out);
+	return fputc('\n', out) >= 0;
 }
 
 bool jl_scan_line(char **text, const char *kind, char **words, size_t word_count, uint64_t *numbers,

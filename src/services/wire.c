@@ -4,24 +4,24 @@
 #include <inttypes.h>
 #include <string.h>
 
-void jl_wire_escape(FILE *out, const char *text)
+bool jl_wire_escape(FILE *out, const char *text)
 {
-	while (*text) {
+	for (;; text++) {
 		size_t plain = strcspn(text, "\\\t\n");
 
-		fwrite(text, 1, plain, out);
+		if (fwrite(text, 1, plain, out) != plain)
+			return false;
 		text += plain;
 		if (!*text)
-			break;
-		fputs(*text == '\t' ? "\\t" : *text == '\n' ? "\\n" : "\\\\", out);
-		text++;
+			return true;
+		if (fputs(*text == '\t' ? "\\t" : *text == '\n' ? "\\n" : "\\\\", out) < 0)
+			return false;
 	}
 }
 
-void jl_wire_put(FILE *out, const char *text)
+bool jl_wire_put(FILE *out, const char *text)
 {
-	fputc('\t', out);
-	jl_wire_escape(out, text ? text : "");
+	return fputc('\t', out) >= 0 && jl_wire_escape(out, text ? text : "");
 }
 
 void jl_wire_put_number(FILE *out, uint64_t number)

@@ -19,6 +19,7 @@
 #ifndef JL_SERVICES_WIRE_H
 #define JL_SERVICES_WIRE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -38,11 +39,11 @@ enum {
 	JL_REQUEST_MAX = 2 << 20
 };
 
-/* Writes text into the field under way. */
-void jl_wire_escape(FILE *out, const char *text);
+/* Writes text into the field under way. Like the next, returns false if a write has failed. */
+bool jl_wire_escape(FILE *out, const char *text);
 
 /* Begins another field. NULL makes an empty one. */
-void jl_wire_put(FILE *out, const char *text);
+bool jl_wire_put(FILE *out, const char *text);
 
 void jl_wire_put_number(FILE *out, uint64_t number);
 

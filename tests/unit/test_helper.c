@@ -293,6 +293,61 @@ static void a_full_stderr_stops_neither_socket_nor_file(void)
 	dup2(saved, STDERR_FILENO);
 }
 
+static void *flush_all(void *arg)
+{
+	fflush(NULL);
+	return arg;
+}
+
+/* That call holds the C library's list of streams while it waits. */
+static void a_thread_that_is_stuck_in_fflush_stops_no_set(void)
+{
+	int stalled[2];
+	pthread_t thread;
+
+	needs_no_other_threads();
+	enter_scratch();
+	assert_ok(jump_label_control_start("socket") || pipe2(stalled, O_NONBLOCK));
+	while (write(stalled[1], "x", 1) == 1)
+		;
+	assert_ok(fcntl(stalled[1], F_SETFL, 0));
+	assert_true(fputc('x', fdopen(stalled[1], "w")) > 0);
+	assert_ok(pthread_create(&thread, NULL, flush_all, NULL));
+	for (int i = 0; i < 100; i++, clear_log())
+		assert_has(ask("1\tset\tkey=on\n"), "applied");
+}
+
+static atomic_bool is_listening_slowly, may_listen = true;
+
+/* The library calls this one, under the loop lock. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
+int listen(int fd, int backlog)
+{
+	is_listening_slowly = true;
+	await(may_listen);
+	return (int)syscall(SYS_listen, fd, backlog);
+}
+
+static void *start_socket(void *arg)
+{
+	assert_ok(jump_label_control_start("socket"));
+	return arg;
+}
+
+static void a_deferred_dec_does_not_wait_for_the_loop(void)
+{
+	pthread_t thread;
+
+	enter_scratch();
+	may_listen = false;
+	assert_ok(pthread_create(&thread, NULL, start_socket, NULL));
+	await(is_listening_slowly);
+	assert_true(static_branch_deferred_inc(&held) && static_branch_slow_dec_deferred(&held));
+	may_listen = true;
+	assert_ok(pthread_join(thread, NULL));
+	await(!static_key_enabled(&held.key));
+}
+
 static int from_daemon[2];
 static bool parent_lingers;
 
@@ -397,7 +452,9 @@ static void every_service_fits_a_small_stack(void)
 	assert_true(size - unused <= 16384);
 }
 
-RUN_TESTS(TEST(the_process_ends_with_the_programs_last_thread),
+RUN_TESTS(TEST(a_thread_that_is_stuck_in_fflush_stops_no_set),
+	  TEST(a_deferred_dec_does_not_wait_for_the_loop),
+	  TEST(the_process_ends_with_the_programs_last_thread),
 	  TEST(a_signal_that_found_no_thread_ends_the_process),
 	  TEST(a_slow_callback_holds_up_neither_socket_nor_file),
 	  TEST(the_log_function_may_call_the_library),
