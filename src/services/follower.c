@@ -5,7 +5,8 @@
  * Every process that forks without following is a leader, so a worker may have inherited several.
  * Which of them has the rules may be settled only later: a fork server may start to follow, and a
  * daemon may start its socket, after it has forked. So a follower waits on all of its leaders, and
- * takes its rules from the nearest of those that have the highest role.
+ * takes its rules from the nearest that has rules of its own. If that one has no socket or watch
+ * and an older one has, the older one's sets do not reach this process, and it is told so.
  */
 #include <jumplabel/follow.h>
 
@@ -46,8 +47,14 @@ static atomic_bool expects_followers;
 static atomic_bool expects_followers = true;
 #endif
 
-static unsigned claim_slot(struct jl_slots *slots)
+/* A slot that has our pid already is that of a dead process, and would pass for ours. */
+static unsigned claim_slot(const struct jl_leader *leader)
 {
+	struct jl_slots *slots = leader->slots;
+
+	for (unsigned place = 0; place < JL_SLOTS && !leader->has_other_pids; place++)
+		if (slots->pid[place] == pid_after_fork && !slots->slot[place].has_other_pid)
+			return place;
 	for (unsigned place = 0; place < JL_SLOTS; place++) {
 		pid_t none = 0;
 
@@ -65,16 +72,18 @@ static bool has_slot(const struct jl_leader *leader)
 }
 
 /* Returns whether the ack is a lock, and not only in the slot. */
-static bool acknowledge_table(struct jl_leader *leader, uint64_t generation, bool is_applied)
+static bool acknowledge_table(struct jl_leader *leader, uint64_t generation, const char *failure)
 {
 	struct jl_slot none, *slot = &none;
+	bool is_applied = !failure;
 
 	if (!has_slot(leader))
-		leader->place = claim_slot(leader->slots);
+		leader->place = claim_slot(leader);
 	if (leader->place < JL_SLOTS)
 		slot = &leader->slots->slot[leader->place];
 	leader->is_joined = true;
-	memcpy(slot->failure, follower_failure, is_applied ? 0 : JL_FAILURE_SIZE);
+	if (failure)
+		(void)snprintf(slot->failure, JL_FAILURE_SIZE, "%s", failure);
 	slot->has_other_pid = leader->has_other_pids;
 	slot->applied = is_applied ? generation : 0;
 	slot->tried = generation;
@@ -87,18 +96,20 @@ static bool acknowledge_table(struct jl_leader *leader, uint64_t generation, boo
 }
 
 /*
- * Joins each leader up to the nearest that takes rules, and notes the generation of its table.
- * Returns the leader whose rules count, or NULL if all only pass on what this process inherited.
+ * Joins the leaders that matter, and notes the generation of each one's table. Returns the leader
+ * whose rules count, or NULL if all only pass on what this process inherited.
  */
 static struct jl_leader *choose_leader(void)
 {
-	enum jl_role highest = JL_ROLE_PASSES_ON;
 	struct jl_leader *chosen = NULL;
 
 	for (struct jl_leader *leader = nearest_leader; leader; leader = leader->next) {
-		if (leader->map.table->has_lost_channel || !jl_fd_is_ours(&leader->channel))
+		const struct jl_table *table = leader->map.table;
+
+		if (table->has_lost_channel || !jl_fd_is_ours(&leader->channel))
 			jl_fd_close(&leader->channel);
-		if (highest == JL_ROLE_TAKES_RULES) {
+		if (chosen && (chosen->map.table->role == JL_ROLE_TAKES_RULES ||
+			       table->role != JL_ROLE_TAKES_RULES)) {
 			if (has_slot(leader))
 				leader->slots->pid[leader->place] = 0;
 			jl_ack_withdraw(leader->channel.number);
@@ -107,17 +118,12 @@ static struct jl_leader *choose_leader(void)
 		}
 		jl_loop_wake_on(&follower_service, leader->channel.number);
 		if (!leader->is_joined)
-			(void)acknowledge_table(leader, 0, true);
+			(void)acknowledge_table(leader, 0, NULL);
 
 		/* The role is written first, so it is at least as new as this generation. */
-		leader->generation = leader->map.table->generation;
-
-		enum jl_role role = leader->map.table->role;
-
-		if (role > highest) {
-			highest = role;
+		leader->generation = table->generation;
+		if (!chosen && table->role != JL_ROLE_PASSES_ON)
 			chosen = leader;
-		}
 	}
 	return chosen;
 }
@@ -194,21 +200,22 @@ static int catch_up(struct jl_report *report, struct jl_leader *leader)
 	return JL_MIN(err, 0);
 }
 
-/* Unless the chosen leader takes rules, a nearer one may yet stand in, as a daemon does. */
+/* A nearer leader may yet stand in for the chosen one, as a daemon does for its parent. */
 static int check_leader_lives(struct jl_report *report, const struct jl_leader *chosen)
 {
-	bool takes_rules = chosen && chosen->map.table->role == JL_ROLE_TAKES_RULES;
-	pid_t parent_pid = nearest_leader ? nearest_leader->pid : 0;
+	pid_t pid = 0;
 
-	for (const struct jl_leader *leader = takes_rules ? chosen : nearest_leader; leader;
-	     leader = leader == chosen ? NULL : leader->next)
+	for (const struct jl_leader *leader = nearest_leader; leader;
+	     leader = leader == chosen ? NULL : leader->next) {
 		if (jl_channel_owner(leader->channel.number) >= 0)
 			return 0;
+		pid = leader->pid;
+	}
 	return jl_fail(
 		report, ECONNREFUSED,
 		"cannot reach process %d, whose rules this one follows; if it has ended, they "
 		"stay as they are",
-		chosen ? (int)chosen->pid : (int)parent_pid);
+		(int)pid);
 }
 
 static int check_follower(struct jl_report *report)
@@ -216,14 +223,16 @@ static int check_follower(struct jl_report *report)
 	struct jl_leader *chosen = choose_leader();
 	int err = catch_up(report, chosen);
 	bool shares_kept_rules = jl_kept_acknowledge(!err), is_counted = true;
+	const char *failure = err || has_left_sealed_key ? follower_failure : NULL;
 	uint64_t next = jl_loop_next_tick();
 
-	for (struct jl_leader *leader = nearest_leader; leader && leader->is_joined;
-	     leader = leader->next) {
-		if (acknowledge_table(leader, leader->generation, !err && !has_left_sealed_key))
-			continue;
-		next = JL_MIN(next, jl_clock_ns(CLOCK_MONOTONIC) + POLLING_NS);
-		is_counted &= has_slot(leader) && !leader->has_other_pids;
+	for (struct jl_leader *leader = nearest_leader; leader; leader = leader->next) {
+		if (leader->is_joined && !acknowledge_table(leader, leader->generation, failure)) {
+			next = JL_MIN(next, jl_clock_ns(CLOCK_MONOTONIC) + POLLING_NS);
+			is_counted &= has_slot(leader) && !leader->has_other_pids;
+		}
+		if (leader == chosen)
+			failure = "it follows a nearer ancestor, which has rules of its own";
 	}
 	(void)jl_loop_schedule(&follower_service, next);
 	if (!err && !is_counted)

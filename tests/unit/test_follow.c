@@ -445,21 +445,56 @@ static void a_fork_server_may_follow_late_or_never(void)
 	assert_int_equal(status().followers, 5);
 }
 
+static int run_fixed_in_grandchild(void)
+{
+	return in(grandchild, run_fixed);
+}
+
 static int apply_own_rule(void)
 {
 	return jump_label_flags_apply("fixed=on");
 }
 
-static void a_fork_servers_own_call_undoes_no_kill_switch(void)
+static void a_set_names_a_worker_whose_parent_has_rules_of_its_own(void)
 {
 	start();
 
-	struct worker server = fork_worker();
+	struct worker master = fork_worker();
 
-	assert_ok(in(server, fork_grandchild));
-	assert_true(set_succeeds("key=on"));
-	assert_ok(in(server, apply_own_rule) || in(server, follow_in_grandchild));
-	assert_int_equal(in(server, run_in_grandchild), 4);
+	assert_ok(in(master, fork_grandchild) || in(master, apply_own_rule));
+	await(in(master, run_fixed_in_grandchild));
+	assert_has(ask("1\tset\tkey=on\n"), "it follows a nearer ancestor");
+	assert_ok(in(master, jump_label_flags_follow));
+	await(status().healthy);
+	assert_int_equal(in(master, run_in_grandchild), 4);
+}
+
+static void daemonize_after_watching(void)
+{
+	pid_t parent = getpid();
+
+	assert_true(jump_label_loop_fd() >= 0 && !jump_label_flags_watch("flags"));
+	if (fork())
+		return;
+	await(getppid() != parent);
+
+	struct worker worker = fork_follower();
+
+	assert_ok(jump_label_flags_apply("key=on"));
+	await(in(worker, run));
+	end(worker);
+	assert_int_equal(write(to_test[1], "", 1), 1);
+}
+
+static void a_daemons_workers_follow_the_daemon(void)
+{
+	char byte;
+
+	needs_real_kernel();
+	enter_scratch();
+	assert_ok(pipe(to_test) || run_in_child(daemonize_after_watching));
+	close(to_test[1]);
+	assert_int_equal(read(to_test[0], &byte, 1), 1);
 }
 
 static int start_socket(void)
@@ -503,6 +538,9 @@ static void a_follower_in_another_pid_namespace_has_our_pid(void)
 	char column[32];
 
 	needs_root();
+#ifdef __SANITIZE_ADDRESS__
+	skip_because("under ASan an earlier fork would be the namespace's first, and would end it");
+#endif
 	start();
 
 	struct worker server = fork_worker();
@@ -608,7 +646,8 @@ RUN_TESTS(TEST(a_parent_needs_no_call_and_no_thread), TEST(a_parent_that_cannot_
 	  TEST(a_follower_cannot_change_the_others),
 	  TEST(a_followers_child_follows_the_same_parent),
 	  TEST(a_fork_server_may_follow_late_or_never),
-	  TEST(a_fork_servers_own_call_undoes_no_kill_switch),
+	  TEST(a_set_names_a_worker_whose_parent_has_rules_of_its_own),
+	  TEST(a_daemons_workers_follow_the_daemon),
 	  TEST(a_master_may_start_its_socket_after_its_workers),
 	  TEST(a_follower_in_another_pid_namespace_has_our_pid),
 	  TEST(a_jailed_worker_follows_under_w_xor_x), TEST(a_time_limit_ends_after_the_parent_has),
