@@ -28,7 +28,7 @@ static struct jl_service follower_service = {
 static struct jl_leader *nearest_leader;
 static const struct jl_leader *adopted_leader;
 static uint64_t adopted_generation;
-static bool has_left_sealed_key; /* of that generation */
+static bool has_left_rule_out; /* of that generation */
 static char follower_failure[JL_FAILURE_SIZE];
 
 static bool has_met_writer; /* at the latest check */
@@ -167,7 +167,7 @@ static int scan_table(struct jl_transfer *transfer)
 	transfer->kept_sequence = numbers[3];
 	jl_for_each_priority(priority)
 		err = err ? err : jl_rules_scan(&text, now, now, &transfer->rules[priority]);
-	return err;
+	return err ? err : jl_rules_scan(&text, now, now, &transfer->set);
 }
 
 /* Applies what is new in the leader's table and in the kept rules, in one batch. */
@@ -192,7 +192,7 @@ static int catch_up(struct jl_report *report, struct jl_leader *leader)
 	if (is_new && !has_met_writer && err >= 0) {
 		adopted_leader = leader;
 		adopted_generation = leader->generation;
-		has_left_sealed_key = err == JL_SEALED_KEY_LEFT;
+		has_left_rule_out = err == JL_RULE_LEFT_OUT;
 	}
 	if (err)
 		(void)snprintf(follower_failure, JL_FAILURE_SIZE, "%.*s", JL_FAILURE_SIZE - 1,
@@ -223,7 +223,7 @@ static int check_follower(struct jl_report *report)
 	struct jl_leader *chosen = choose_leader();
 	int err = catch_up(report, chosen);
 	bool shares_kept_rules = jl_kept_acknowledge(!err), is_counted = true;
-	const char *failure = err || has_left_sealed_key ? follower_failure : NULL;
+	const char *failure = err || has_left_rule_out ? follower_failure : NULL;
 	uint64_t next = jl_loop_next_tick();
 
 	for (struct jl_leader *leader = nearest_leader; leader; leader = leader->next) {
@@ -267,7 +267,7 @@ static int start_following(struct jl_report *report, const void *arg)
 
 	int timer_err = jl_expiry_arm(report);
 
-	return err ? err : has_left_sealed_key ? -EPERM : timer_err;
+	return err ? err : has_left_rule_out ? -EPERM : timer_err;
 }
 
 int jump_label_flags_follow(void)
@@ -324,7 +324,7 @@ static void inherit_leaders(void)
 	if (parent && parent->has_published_rules) {
 		adopted_leader = parent;
 		adopted_generation = parent->generation;
-		has_left_sealed_key = false;
+		has_left_rule_out = false;
 	}
 	for (struct jl_leader *leader = nearest_leader; leader; leader = leader->next) {
 		/* In another PID namespace, the kernel gives the leader another pid, or none. */

@@ -8,7 +8,8 @@
  *	SEQUENCE OFFSET SIZE CHECKSUM		20 digits each; the checksum is that of cksum(1)
  *	...
  *	stored BOOT_ID SEQUENCE MONOTONIC_NS REALTIME_NS		the record, with tabs
- *	a list of rules, as transfer.c describes
+ *	the list of kept rules, as transfer.c describes
+ *	optionally, a list of the rules of the latest set
  *
  * No set that succeeded is lost. A writer puts the new record where it overlaps nothing of the
  * current one, and syncs. It then overwrites the header, with one write inside one sector, and
@@ -58,15 +59,18 @@ static struct {
 	int channel_error;
 
 	uint64_t tried; /* the newest sequence number that this process has seen */
-	bool has_left_sealed_key;
+	bool has_left_rule_out;
 	pid_t joined_pid; /* of the process that has an ack on the channel; a child has none */
 } kept;
 
 uint64_t jl_kept_sequence;
 
-/* For the set that is being stored. */
-static int kept_writer;
-static struct kept_header kept_writers_header;
+/* The set that is being stored. */
+static struct {
+	int fd;
+	struct kept_header header;
+	const struct jl_rules *rules;
+} storing;
 
 static int check_kept(struct jl_report *report);
 
@@ -192,7 +196,7 @@ static int read_kept_header(int fd, struct kept_header *header)
 }
 
 /* After a reboot the monotonic clock starts again, so the wall clock tells what time has passed. */
-static int scan_kept_record(char *text, uint64_t sequence, struct jl_rules **rules)
+static int scan_kept_record(char *text, uint64_t sequence, struct jl_transfer *found)
 {
 	uint64_t numbers[3] = { 0 }, now = jl_clock_ns(CLOCK_MONOTONIC), their_now = now;
 	uint64_t wall_now = jl_clock_ns(CLOCK_REALTIME);
@@ -203,11 +207,14 @@ static int scan_kept_record(char *text, uint64_t sequence, struct jl_rules **rul
 		return -EBADMSG;
 	if (!*boot_id || strcmp(boot_id, kept.boot_id) != 0)
 		their_now = numbers[1] + (wall_now > numbers[2] ? wall_now - numbers[2] : 0);
-	return jl_rules_scan(&text, their_now, now, rules);
+
+	int err = jl_rules_scan(&text, their_now, now, &found->rules[JL_PRIORITY_KEPT]);
+
+	return err || !*text ? err : jl_rules_scan(&text, their_now, now, &found->set);
 }
 
-/* Sets *@rules, which the caller puts, unless the record is no newer than a @known one. */
-static int read_kept(uint64_t known, struct kept_header *header, struct jl_rules **rules)
+/* Fills in @found, which the caller frees, unless the record is no newer than a @known one. */
+static int read_kept(uint64_t known, struct kept_header *header, struct jl_transfer *found)
 {
 	int err = read_kept_header(kept.file.number, header);
 
@@ -224,7 +231,7 @@ static int read_kept(uint64_t known, struct kept_header *header, struct jl_rules
 		 jl_checksum(text, header->size) != header->checksum)
 		err = -EBADMSG;
 	else
-		err = scan_kept_record(text, header->sequence, rules);
+		err = scan_kept_record(text, header->sequence, found);
 	free(text);
 	return err;
 }
@@ -252,7 +259,8 @@ static int write_and_sync(int fd, const char *bytes, size_t size, uint64_t offse
  * Replaces the record that @header describes, and updates @header. The sequence number is no lower
  * than the time in hundredths of a second, so it rises even if the file is removed and made again.
  */
-static int write_kept(int fd, struct kept_header *header, const struct jl_rules *rules)
+static int write_kept(int fd, struct kept_header *header, const struct jl_rules *rules,
+		      const struct jl_rules *set)
 {
 	uint64_t wall_now = jl_clock_ns(CLOCK_REALTIME), sequence = wall_now / 10000000;
 	char text[KEPT_HEADER_SIZE + 1];
@@ -266,7 +274,7 @@ static int write_kept(int fd, struct kept_header *header, const struct jl_rules 
 	bool is_whole =
 		fprintf(record.out, "stored\t%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\n",
 			kept.boot_id, sequence, jl_clock_ns(CLOCK_MONOTONIC), wall_now) > 0 &&
-		jl_rules_print(record.out, rules);
+		jl_rules_print(record.out, rules) && jl_rules_print(record.out, set);
 	int err = jl_buffer_close(&record) && is_whole ? 0 : -ENOMEM;
 	uint64_t offset = KEPT_HEADER_SIZE + record.size <= header->offset
 				  ? KEPT_HEADER_SIZE
@@ -293,7 +301,7 @@ static int write_rules_in_force(int fd, struct kept_header *header)
 	int err = jl_state_take(NULL, &state);
 
 	if (!err)
-		err = write_kept(fd, header, state.rules[JL_PRIORITY_KEPT]);
+		err = write_kept(fd, header, state.rules[JL_PRIORITY_KEPT], &jl_no_rules);
 	jl_state_put(&state);
 	return err;
 }
@@ -340,11 +348,29 @@ static int open_or_create_kept(void)
 
 /* Applying */
 
+/* At the start, the set is one of the past. The history names whoever gave the newest rule. */
+static void take_kept_rules(struct jl_transfer *transfer, const struct jl_transfer *found,
+			    uint64_t sequence)
+{
+	struct jl_rules *rules = found->rules[JL_PRIORITY_KEPT];
+
+	jl_rules_put(transfer->rules[JL_PRIORITY_KEPT]);
+	jl_rules_put(transfer->set);
+	transfer->rules[JL_PRIORITY_KEPT] = jl_rules_get(rules);
+	transfer->set = jl_kept_sequence && found->set ? jl_rules_get(found->set) : NULL;
+	transfer->kept_sequence = sequence;
+	transfer->origin = (struct jl_origin){ .source = JUMP_LABEL_SOURCE_SOCKET };
+	if (rules->count) {
+		transfer->origin.peer_pid = rules->rule[rules->count - 1]->spec.peer_pid;
+		transfer->origin.peer_uid = rules->rule[rules->count - 1]->spec.peer_uid;
+	}
+}
+
 /* A keeper makes what is missing, and verifies the whole file. A follower leaves both to it. */
 static int read_newer_rules(struct jl_service *service, struct jl_transfer *transfer)
 {
 	bool is_keeper = service == &keep_service;
-	struct jl_rules *rules = NULL;
+	struct jl_transfer found = { 0 };
 	struct kept_header header = { 0 };
 
 	kept.channel_error = reopen_kept(&kept.channel, ".fifo", is_keeper ? O_CREAT : 0, S_IFIFO);
@@ -359,33 +385,23 @@ static int read_newer_rules(struct jl_service *service, struct jl_transfer *tran
 		return is_keeper ? err : 0;
 	for (unsigned i = 0; !i || (err == -EBADMSG && i < KEPT_READ_ATTEMPTS); i++) {
 		jl_sleep_ms(i);
-		jl_rules_put(rules);
-		rules = NULL;
-		err = read_kept(is_keeper ? 0 : transfer->kept_sequence, &header, &rules);
+		jl_transfer_free(&found);
+		found = (struct jl_transfer){ 0 };
+		err = read_kept(is_keeper ? 0 : transfer->kept_sequence, &header, &found);
 	}
-	if (!err && rules && header.sequence > transfer->kept_sequence) {
-		jl_rules_put(transfer->rules[JL_PRIORITY_KEPT]);
-		transfer->rules[JL_PRIORITY_KEPT] = jl_rules_get(rules);
-		transfer->kept_sequence = header.sequence;
-
-		/* The history names whoever set the newest rule. */
-		transfer->origin = (struct jl_origin){ .source = JUMP_LABEL_SOURCE_SOCKET };
-		if (rules->count) {
-			transfer->origin.peer_pid = rules->rule[rules->count - 1]->spec.peer_pid;
-			transfer->origin.peer_uid = rules->rule[rules->count - 1]->spec.peer_uid;
-		}
-	}
-	jl_rules_put(rules);
+	if (!err && header.sequence > transfer->kept_sequence)
+		take_kept_rules(transfer, &found, header.sequence);
+	jl_transfer_free(&found);
 	return is_keeper ? err : 0;
 }
 
-static void note_kept_applied(uint64_t sequence, bool has_left_sealed_key)
+static void note_kept_applied(uint64_t sequence, bool has_left_rule_out)
 {
 	if (sequence <= jl_kept_sequence)
 		return;
 	jl_kept_sequence = kept.tried = sequence;
 	jl_changed_at = jl_clock_ns(CLOCK_MONOTONIC);
-	kept.has_left_sealed_key = has_left_sealed_key;
+	kept.has_left_rule_out = has_left_rule_out;
 }
 
 int jl_kept_catch_up(struct jl_report *report, struct jl_service *service,
@@ -395,6 +411,10 @@ int jl_kept_catch_up(struct jl_report *report, struct jl_service *service,
 	if (kept.is_wanted && transfer->kept_sequence <= jl_kept_sequence) {
 		jl_rules_put(transfer->rules[JL_PRIORITY_KEPT]);
 		transfer->rules[JL_PRIORITY_KEPT] = NULL;
+		if (transfer->kept_sequence < jl_kept_sequence) {
+			jl_rules_put(transfer->set);
+			transfer->set = NULL;
+		}
 		transfer->kept_sequence = jl_kept_sequence;
 	}
 
@@ -406,13 +426,13 @@ int jl_kept_catch_up(struct jl_report *report, struct jl_service *service,
 		kept.tried = transfer->kept_sequence;
 	result = jl_transfer_apply(report, transfer, service->error);
 	if (result >= 0)
-		note_kept_applied(transfer->kept_sequence, result == JL_SEALED_KEY_LEFT);
+		note_kept_applied(transfer->kept_sequence, result == JL_RULE_LEFT_OUT);
 	return result;
 }
 
 bool jl_kept_acknowledge(bool is_right)
 {
-	bool is_applied = is_right && jl_kept_sequence == kept.tried && !kept.has_left_sealed_key;
+	bool is_applied = is_right && jl_kept_sequence == kept.tried && !kept.has_left_rule_out;
 
 	if (!kept.is_wanted || kept.channel.number < 0)
 		return false;
@@ -460,7 +480,7 @@ static int check_kept(struct jl_report *report)
 
 static int store_kept(struct jl_report *report, const struct jl_rules *rules, void *arg)
 {
-	int err = write_kept(kept_writer, &kept_writers_header, rules);
+	int err = write_kept(storing.fd, &storing.header, rules, storing.rules);
 
 	(void)arg;
 	return err ? fail_to_keep(report, err) : 0;
@@ -471,15 +491,15 @@ static int open_kept_writer(struct jl_report *report)
 {
 	int err = create_kept();
 
-	kept_writer = err ? err : open_kept("", O_RDWR, S_IFREG);
-	err = kept_writer < 0 ? kept_writer : read_kept_header(kept_writer, &kept_writers_header);
+	storing.fd = err ? err : open_kept("", O_RDWR, S_IFREG);
+	err = storing.fd < 0 ? storing.fd : read_kept_header(storing.fd, &storing.header);
 	if (err)
 		return fail_to_keep(report, err);
 	jl_fd_close(&kept.file);
 	err = jl_loop_check(&keep_service, report);
-	if (err == -EBADMSG || jl_kept_sequence < kept_writers_header.sequence)
+	if (err == -EBADMSG || jl_kept_sequence < storing.header.sequence)
 		return jl_fail(report, err ? -err : EIO, "%s", keep_service.message);
-	kept_writers_header.sequence = jl_kept_sequence;
+	storing.header.sequence = jl_kept_sequence;
 	return 0;
 }
 
@@ -487,17 +507,18 @@ static int open_kept_writer(struct jl_report *report)
 static int add_and_store(struct jl_report *report, const struct jl_origin *origin,
 			 struct jl_rules *rules, struct jl_set_options options)
 {
-	struct kept_header *header = &kept_writers_header;
+	struct kept_header *header = &storing.header;
 	char drained[64];
 
 	options.store = store_kept;
+	storing.rules = rules;
 
-	int err = jl_source_add(report, origin, rules, &options), store_err = 0;
+	int err = jl_add_set(report, origin, rules, &options), store_err = 0;
 
 	if (err)
-		store_err = read_kept_header(kept_writer, header);
+		store_err = read_kept_header(storing.fd, header);
 	if (err && !store_err && header->sequence > jl_kept_sequence)
-		store_err = write_rules_in_force(kept_writer, header);
+		store_err = write_rules_in_force(storing.fd, header);
 	if (!store_err)
 		note_kept_applied(header->sequence, false);
 	(void)jl_leader_update(report);
@@ -509,24 +530,32 @@ static int add_and_store(struct jl_report *report, const struct jl_origin *origi
 	return err;
 }
 
+static int add_under_kept_lock(struct jl_report *report, const struct jl_origin *origin,
+			       struct jl_rules *rules, const struct jl_set_options *options)
+{
+	int lock = jl_kept_lock();
+
+	if (lock < 0)
+		return fail_to_keep(report, lock);
+
+	int err = open_kept_writer(report);
+
+	if (!err)
+		err = add_and_store(report, origin, rules, *options);
+	if (storing.fd >= 0)
+		close(storing.fd);
+	close(lock);
+	return err;
+}
+
 int jl_kept_add(struct jl_report *report, const struct jl_origin *origin, struct jl_rules *rules,
 		const struct jl_set_options *options)
 {
 	(void)jl_loop_lock(report);
-	if (!keep_service.is_running) {
-		jl_loop_unlock(report);
-		return jl_source_add(report, origin, rules, options);
-	}
 
-	int lock = jl_kept_lock(),
-	    err = lock < 0 ? fail_to_keep(report, lock) : open_kept_writer(report);
+	int err = (keep_service.is_running ? add_under_kept_lock : jl_add_set)(report, origin,
+									       rules, options);
 
-	if (!err)
-		err = add_and_store(report, origin, rules, *options);
-	if (lock >= 0 && kept_writer >= 0)
-		close(kept_writer);
-	if (lock >= 0)
-		close(lock);
 	jl_loop_unlock(report);
 	return err;
 }

@@ -206,6 +206,7 @@ static int print_state(const struct jl_state *state, struct jl_buffer *text)
 
 	jl_for_each_priority(priority)
 		is_whole &= jl_rules_print(text->out, state->rules[priority]);
+	is_whole &= jl_rules_print(text->out, jl_latest_set(state->generation));
 	return jl_buffer_close(text) && is_whole ? 0 : -ENOMEM;
 }
 

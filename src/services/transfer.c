@@ -11,6 +11,10 @@
  */
 #include "services/services.h"
 
+/* The loop lock guards these. */
+static struct jl_rules *latest_set;
+static uint64_t latest_set_generation;
+
 bool jl_rules_print(FILE *out, const struct jl_rules *rules)
 {
 	for (size_t i = 0; i < rules->count; i++) {
@@ -121,11 +125,44 @@ static int adopt_changed_lists(struct jl_report *report, const struct jl_transfe
 	return has_changed ? jl_source_adopt(report, &transfer->origin, changed) : err;
 }
 
+int jl_add_set(struct jl_report *report, const struct jl_origin *origin, struct jl_rules *rules,
+	       const struct jl_set_options *options)
+{
+	uint64_t generation = jl_state_generation() + 1;
+	int err = jl_source_add(report, origin, rules, options);
+
+	jl_rules_put(latest_set);
+	latest_set = err ? NULL : jl_rules_get(rules);
+	latest_set_generation = generation;
+	return err;
+}
+
+const struct jl_rules *jl_latest_set(uint64_t generation)
+{
+	return latest_set && generation == latest_set_generation ? latest_set : &jl_no_rules;
+}
+
+static void ignore_warning(const char *line, void *arg)
+{
+	(void)line, (void)arg;
+}
+
+/*
+ * The lists are taken unchecked, so that no rule can wedge this process. The set that made them is
+ * then repeated here, which changes no branch unless it withdraws this process's own calls. But it
+ * is refused just as the socket would refuse it, for a sealed key or a value that doesn't suit.
+ */
 int jl_transfer_apply(struct jl_report *report, const struct jl_transfer *transfer, bool is_retry)
 {
 	bool is_new = transfer->text || transfer->rules[JL_PRIORITY_KEPT];
 	int result = is_new ? adopt_changed_lists(report, transfer) : 0, err = 0;
 
+	if (!result && transfer->set && transfer->set->count) {
+		struct jl_set_options options = { .is_forced = true, .warn = ignore_warning };
+
+		result = jl_add_set(report, &transfer->origin, transfer->set, &options);
+		result = result == -EINVAL || result == -EPERM ? JL_RULE_LEFT_OUT : result;
+	}
 	if (result >= 0 && (is_new || is_retry || jl_needs_repair()))
 		err = jl_repair_sites(report);
 	return err ? err : result;
@@ -135,5 +172,6 @@ void jl_transfer_free(struct jl_transfer *transfer)
 {
 	jl_for_each_priority(priority)
 		jl_rules_put(transfer->rules[priority]);
+	jl_rules_put(transfer->set);
 	free(transfer->text);
 }

@@ -319,7 +319,8 @@ static void a_sealed_key_fails_one_set_and_wedges_nothing(void)
 	struct worker worker = fork_follower();
 
 	assert_ok(in(worker, jump_label_seal));
-	assert_has(ask("1\tset\tfixed=on\n"), named(worker, ""));
+	for (int attempt = 0; attempt < 2; attempt++)
+		assert_has(ask("1\tset\tfixed=on\n"), named(worker, ""));
 	assert_false(status().healthy);
 	assert_true(set_succeeds("key=on"));
 	assert_int_equal(in(worker, run), 4);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Kept rules. Each generation is a child of the test, which itself has no rules. */
+#include <dlfcn.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
@@ -8,6 +9,7 @@
 
 #include "worker.h"
 
+DEFINE_STATIC_KEY_FALSE(host_key); /* for the plugin */
 static DEFINE_STATIC_KEY_FALSE(key);
 JUMP_LABEL_FLAG(key, "key", "");
 DEFINE_SITES(run, key, 4)
@@ -174,6 +176,34 @@ static void an_old_generation_leaves_a_socket_that_is_being_made(void)
 	start_generation();
 	snprintf(column, sizeof(column), "applied\t%d\nend", (int)old.pid);
 	assert_has(ask("1\tset\tkey=on\n"), column);
+}
+
+static void a_default_withdraws_the_calls_of_every_generation(void)
+{
+	prepare();
+
+	struct worker old = start_generation(), new = start_generation();
+
+	assert_ok(in(old, switch_on) || in(new, switch_on));
+	assert_true(set_succeeds("key=default"));
+	assert_int_equal(in(old, run) + in(new, run), 0);
+}
+
+static int load_plugin(void)
+{
+	return !dlopen(MODULE("plugin"), RTLD_NOW);
+}
+
+static void a_value_that_another_generation_cannot_take_fails_that_set(void)
+{
+	prepare();
+
+	struct worker old = start_generation();
+
+	assert_ok(in(old, load_plugin));
+	start_generation();
+	assert_has(ask("1\tforce\tplugin.feature=banana\n"), named(old, ""));
+	assert_true(set_succeeds("key=on"));
 }
 
 static int serve_other_rules(void)
@@ -457,7 +487,9 @@ static void a_rule_that_was_set_before_the_call_would_not_be_kept(void)
 	assert_fails(keep(), EBUSY, "before jump_label_control_start");
 }
 
-RUN_TESTS(TEST(only_the_sockets_rules_are_kept_and_they_outrank_calls),
+RUN_TESTS(TEST(a_default_withdraws_the_calls_of_every_generation),
+	  TEST(a_value_that_another_generation_cannot_take_fails_that_set),
+	  TEST(only_the_sockets_rules_are_kept_and_they_outrank_calls),
 	  TEST(the_newest_generation_serves_and_a_set_reaches_all),
 	  TEST(an_old_generation_leaves_a_socket_that_is_being_made),
 	  TEST(another_service_cannot_take_the_socket),
