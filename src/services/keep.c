@@ -41,6 +41,7 @@ enum {
 	KEPT_OPEN_FLAGS = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY,
 	KEPT_READ_ATTEMPTS = 5,
 	KEPT_LOCK_WAIT_MS = 1000,
+	REJOIN_NS = 300000000,
 	RELAY_POLLING_NS = 10000000
 };
 
@@ -57,6 +58,7 @@ static struct {
 	char boot_id[40]; /* "" if it is not known */
 	struct jl_fd file, channel;
 	int channel_error;
+	uint64_t all_joined_at; /* if the FIFO had to be made again, others join at their tick */
 
 	uint64_t tried; /* the newest sequence number that this process has seen */
 	bool has_left_rule_out;
@@ -85,7 +87,8 @@ static int fail_to_keep(struct jl_report *report, int err)
 	const char *cause = jl_strerror(-err);
 
 	if (err == -EBADMSG)
-		cause = "the file is damaged, and is left alone; restore it or remove it";
+		cause = "the file is damaged, and is left alone; empty it under a running service, "
+			"or else remove it";
 	else if (err == -EPROTONOSUPPORT)
 		cause = "the file has a later release's format, and is left alone";
 	else if (err == -EPERM || err == -ELOOP)
@@ -257,7 +260,8 @@ static int write_and_sync(int fd, const char *bytes, size_t size, uint64_t offse
 
 /*
  * Replaces the record that @header describes, and updates @header. The sequence number is no lower
- * than the time in hundredths of a second, so it rises even if the file is removed and made again.
+ * than the time in hundredths of a second, so that it has the order of the sets whichever file they
+ * went to. A new keeper starts a file at 1, so that a running one puts its own rules back.
  */
 static int write_kept(int fd, struct kept_header *header, const struct jl_rules *rules,
 		      const struct jl_rules *set)
@@ -266,8 +270,12 @@ static int write_kept(int fd, struct kept_header *header, const struct jl_rules 
 	char text[KEPT_HEADER_SIZE + 1];
 	struct jl_buffer record = { 0 };
 
-	if (sequence <= header->sequence || sequence >= SEQUENCE_LIMIT / 2)
+	if (sequence <= jl_kept_sequence || sequence >= SEQUENCE_LIMIT / 2)
+		sequence = jl_kept_sequence + 1;
+	if (sequence <= header->sequence)
 		sequence = header->sequence + 1;
+	if (!jl_kept_sequence)
+		sequence = 1;
 	if (!jl_buffer_open(&record))
 		return -ENOMEM;
 
@@ -306,44 +314,71 @@ static int write_rules_in_force(int fd, struct kept_header *header)
 	return err;
 }
 
-/* Makes the file, with the rules in force, if it is missing. It appears whole or not at all. */
-static int create_kept(void)
+/* Whether somebody has emptied the file, or put an older one in its place. Sets @header then. */
+static bool is_outdated(int fd, struct kept_header *header)
 {
-	struct kept_header header = { .sequence = jl_kept_sequence, .offset = KEPT_HEADER_SIZE };
-	int folder = open_kept_folder(), err = 0;
-	char draft[NAME_MAX + 8];
 	struct stat status;
 
-	if (folder < 0)
-		return folder;
-	if (fstatat(folder, kept.name, &status, AT_SYMLINK_NOFOLLOW) && errno == ENOENT) {
-		int fd = open_kept(".new", O_WRONLY | O_CREAT | O_TRUNC, S_IFREG);
+	if (jl_kept_sequence && !fstat(fd, &status) && !status.st_size)
+		*header = (struct kept_header){ .offset = KEPT_HEADER_SIZE };
+	else if (read_kept_header(fd, header))
+		return false;
+	return header->sequence < jl_kept_sequence;
+}
 
-		(void)snprintf(draft, sizeof(draft), "%s.new", kept.name);
-		err = fd < 0 ? fd : write_rules_in_force(fd, &header);
-		if (!err && (renameat(folder, draft, folder, kept.name) || fsync(folder)))
-			err = -errno;
-		if (fd >= 0)
-			close(fd);
-	}
-	close(folder);
+/* A missing file appears whole or not at all. */
+static int create_kept(void)
+{
+	struct kept_header header = { .offset = KEPT_HEADER_SIZE };
+	int folder = open_kept_folder(), err;
+	char draft[NAME_MAX + 8];
+	int fd = open_kept(".new", O_WRONLY | O_CREAT | O_TRUNC, S_IFREG);
+
+	(void)snprintf(draft, sizeof(draft), "%s.new", kept.name);
+	err = fd < 0 ? fd : write_rules_in_force(fd, &header);
+	if (!err && (renameat(folder, draft, folder, kept.name) || fsync(folder)))
+		err = -errno;
+	if (fd >= 0)
+		close(fd);
+	if (folder >= 0)
+		close(folder);
 	return err;
 }
 
-static int open_or_create_kept(void)
+/* Opens the file for writing, once it has at least the rules in force. Returns it, or -errno. */
+static int open_kept_writer(void)
 {
+	struct kept_header header;
+	int fd = open_kept("", O_RDWR, S_IFREG), err = 0;
+
+	if (fd == -ENOENT) {
+		err = create_kept();
+		return err ? err : open_kept("", O_RDWR, S_IFREG);
+	}
+	if (fd >= 0 && is_outdated(fd, &header))
+		err = write_rules_in_force(fd, &header);
+	if (err)
+		close(fd);
+	return err ? err : fd;
+}
+
+static int open_kept_as_keeper(void)
+{
+	struct kept_header header;
 	int err = reopen_kept(&kept.file, "", O_RDONLY, S_IFREG);
 
-	if (err != -ENOENT)
+	if (err ? err != -ENOENT : !is_outdated(kept.file.number, &header))
 		return err;
 
-	int lock = jl_kept_lock();
+	int lock = jl_kept_lock(), writer = lock < 0 ? lock : open_kept_writer();
 
-	if (lock < 0)
-		return lock;
-	err = create_kept();
-	close(lock);
-	return err ? err : reopen_kept(&kept.file, "", O_RDONLY, S_IFREG);
+	if (lock >= 0)
+		close(lock);
+	if (writer < 0)
+		return writer;
+	close(writer);
+	jl_fd_close(&kept.file);
+	return reopen_kept(&kept.file, "", O_RDONLY, S_IFREG);
 }
 
 /* Applying */
@@ -370,16 +405,19 @@ static void take_kept_rules(struct jl_transfer *transfer, const struct jl_transf
 static int read_newer_rules(struct jl_service *service, struct jl_transfer *transfer)
 {
 	bool is_keeper = service == &keep_service;
+	ino_t fifo = kept.channel.inode;
 	struct jl_transfer found = { 0 };
 	struct kept_header header = { 0 };
 
 	kept.channel_error = reopen_kept(&kept.channel, ".fifo", is_keeper ? O_CREAT : 0, S_IFIFO);
+	if (fifo && fifo != kept.channel.inode)
+		kept.all_joined_at = jl_loop_next_tick() + REJOIN_NS;
 	jl_loop_wake_on(service, kept.channel.number);
 	if (kept.joined_pid != getpid())
 		(void)jl_kept_acknowledge(true);
 
 	int err =
-		is_keeper ? open_or_create_kept() : reopen_kept(&kept.file, "", O_RDONLY, S_IFREG);
+		is_keeper ? open_kept_as_keeper() : reopen_kept(&kept.file, "", O_RDONLY, S_IFREG);
 
 	if (err)
 		return is_keeper ? err : 0;
@@ -487,19 +525,17 @@ static int store_kept(struct jl_report *report, const struct jl_rules *rules, vo
 }
 
 /* Opens the file that the path leads to now, and applies what other generations have put in it. */
-static int open_kept_writer(struct jl_report *report)
+static int prepare_to_store(struct jl_report *report)
 {
-	int err = create_kept();
+	storing.fd = open_kept_writer();
 
-	storing.fd = err ? err : open_kept("", O_RDWR, S_IFREG);
-	err = storing.fd < 0 ? storing.fd : read_kept_header(storing.fd, &storing.header);
+	int err = storing.fd < 0 ? storing.fd : read_kept_header(storing.fd, &storing.header);
 	if (err)
 		return fail_to_keep(report, err);
 	jl_fd_close(&kept.file);
 	err = jl_loop_check(&keep_service, report);
 	if (err == -EBADMSG || jl_kept_sequence < storing.header.sequence)
 		return jl_fail(report, err ? -err : EIO, "%s", keep_service.message);
-	storing.header.sequence = jl_kept_sequence;
 	return 0;
 }
 
@@ -538,7 +574,7 @@ static int add_under_kept_lock(struct jl_report *report, const struct jl_origin 
 	if (lock < 0)
 		return fail_to_keep(report, lock);
 
-	int err = open_kept_writer(report);
+	int err = prepare_to_store(report);
 
 	if (!err)
 		err = add_and_store(report, origin, rules, *options);
@@ -571,6 +607,8 @@ int jl_kept_list(struct jl_census *census)
 		return 0;
 	if (!jl_fd_is_ours(&kept.channel))
 		return kept.channel_error ? kept.channel_error : -EBADF;
+	if (census->stops_at_silence && jl_clock_ns(CLOCK_MONOTONIC) < kept.all_joined_at)
+		return 1;
 	return jl_ack_list(kept.channel.number, census->kept_sequence, census);
 }
 
@@ -596,7 +634,7 @@ static int run_keeper(struct jl_report *report)
 
 int jl_kept_resume(struct jl_report *report)
 {
-	int err = kept.is_wanted && kept.joined_pid != getpid() ? run_keeper(report) : 0;
+	int err = kept.is_wanted && !keep_service.is_running ? run_keeper(report) : 0;
 
 	return keep_service.is_running ? 0 : err;
 }

@@ -416,7 +416,7 @@ static void a_damaged_file_is_named_and_left_alone(void)
 	assert_int_equal(run(), 4);
 }
 
-static void a_file_that_is_truncated_or_removed_under_the_service(void)
+static void a_file_that_is_damaged_under_the_service_fails_each_set(void)
 {
 	prepare();
 	assert_ok(serve());
@@ -424,16 +424,71 @@ static void a_file_that_is_truncated_or_removed_under_the_service(void)
 	struct worker worker = fork_follower();
 
 	assert_true(set_succeeds("key=on"));
-	assert_ok(truncate(KEPT, 0));
+	assert_ok(truncate(KEPT, 50));
 	assert_has(ask("1\tset\tkey=off\n"), "damaged");
 	await(status().error == -EBADMSG);
 	assert_int_equal(run() + in(worker, run), 8);
-	assert_ok(unlink(KEPT) || unlink(KEPT ".fifo"));
-	await(status().healthy);
-	assert_ok(access(KEPT, F_OK));
-	assert_has(ask("1\trules\t\n"), "key=on");
+	assert_ok(truncate(KEPT, 0));
 	assert_true(set_succeeds("key=off"));
 	assert_int_equal(in(worker, run), 0);
+}
+
+static bool file_has(const char *text)
+{
+	char bytes[512];
+
+	return !access(KEPT, F_OK) && read_kept(bytes, sizeof(bytes)) && strstr(bytes, text);
+}
+
+static void an_older_or_missing_file_gets_the_rules_in_force_again(void)
+{
+	char backup[512];
+
+	prepare();
+
+	struct worker old = start_generation();
+
+	(void)read_kept(backup, sizeof(backup));
+	assert_true(set_succeeds("key=on"));
+	halt(old);
+	write_file(KEPT, backup);
+	kill(old.pid, SIGCONT);
+	await(file_has("\tkey\ton\t"));
+
+	/* The new generation makes an empty file, which must not count as the newer. */
+	halt(old);
+	assert_ok(unlink(KEPT));
+
+	struct worker new = fork_worker();
+
+	assert_ok(in(new, keep));
+	kill(old.pid, SIGCONT);
+	await(in(new, run));
+}
+
+static void a_set_waits_for_the_others_to_find_a_new_fifo(void)
+{
+	prepare();
+
+	struct worker old = start_generation();
+
+	start_generation();
+	assert_ok(unlink(KEPT) || unlink(KEPT ".fifo"));
+	assert_true(set_succeeds("key=on"));
+	assert_int_equal(in(old, run), 4);
+}
+
+static int serve_own_socket(void)
+{
+	return jump_label_control_start(address.sun_path);
+}
+
+static void a_followers_own_socket_keeps_its_rules_too(void)
+{
+	prepare();
+	assert_ok(keep() || in(fork_follower(), serve_own_socket));
+	assert_true(set_succeeds("key=on"));
+	assert_int_equal(run(), 4);
 }
 
 static void what_a_stranger_could_have_written_is_refused(void)
@@ -501,7 +556,10 @@ RUN_TESTS(TEST(a_default_withdraws_the_calls_of_every_generation),
 	  TEST(a_full_or_read_only_disk_fails_the_set_with_its_cause),
 	  TEST(a_limit_on_file_size_fails_the_set_and_raises_no_signal),
 	  TEST(a_damaged_file_is_named_and_left_alone),
-	  TEST(a_file_that_is_truncated_or_removed_under_the_service),
+	  TEST(a_file_that_is_damaged_under_the_service_fails_each_set),
+	  TEST(an_older_or_missing_file_gets_the_rules_in_force_again),
+	  TEST(a_set_waits_for_the_others_to_find_a_new_fifo),
+	  TEST(a_followers_own_socket_keeps_its_rules_too),
 	  TEST(what_a_stranger_could_have_written_is_refused),
 	  TEST(a_rule_that_this_binary_cannot_use_is_logged_and_kept),
 	  TEST(a_rule_that_was_set_before_the_call_would_not_be_kept))
