@@ -9,7 +9,7 @@
  *	...
  *	stored BOOT_ID SEQUENCE MONOTONIC_NS REALTIME_NS		the record, with tabs
  *	the list of kept rules, as transfer.c describes
- *	optionally, a list of the rules of the latest set
+ *	a list of the rules of the latest set
  *
  * No set that succeeded is lost. A writer puts the new record where it overlaps nothing of the
  * current one, and syncs. It then overwrites the header, with one write inside one sector, and
@@ -213,7 +213,7 @@ static int scan_kept_record(char *text, uint64_t sequence, struct jl_transfer *f
 
 	int err = jl_rules_scan(&text, their_now, now, &found->rules[JL_PRIORITY_KEPT]);
 
-	return err || !*text ? err : jl_rules_scan(&text, their_now, now, &found->set);
+	return err ? err : jl_rules_scan(&text, their_now, now, &found->set);
 }
 
 /* Fills in @found, which the caller frees, unless the record is no newer than a @known one. */

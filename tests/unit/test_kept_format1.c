@@ -12,7 +12,7 @@
 /* It was stored in October 2025, 5 seconds after a boot. "ended" had a minute left. */
 static const char format1[] =
 	"jumplabel kept rules 1\n"
-	"00000000176000000000 00000000000000000141 00000000000000000291 00000000002584477065\n"
+	"00000000176000000000 00000000000000000141 00000000000000000322 00000000000273863571\n"
 	"what is left of an earlier record\n"
 	"stored\t00000000-0000-4000-8000-"
 	"000000000000\t176000000000\t5000000000\t1760000000000000000\n"
@@ -21,6 +21,8 @@ static const char format1[] =
 	"rule\tclass http format \"a\\\\\\\\b\"\ton\t0\t4\t1\t77\t0\n"
 	"rule\tended\ton\t65000000000\t4\t1\t77\t0\n"
 	"rule\tlasting\ton\t9000000005000000000\t4\t1\t77\t0\ta later field\n"
+	"\n"
+	"rule\tother\tdefault\t0\t4\t1\t78\t0\n"
 	"\n"
 	"and of a write that was cut short";
 
