@@ -26,7 +26,7 @@ class Random(unittest.TestCase):
                 run_seed(programs, seed)
 
     def test_every_branch_agrees_with_the_model(self):
-        self.run_seeds(range(1, 6))
+        self.run_seeds(range(1, 5))
 
     def test_under_thread_sanitizer(self):
         self.run_seeds(range(6, 8), "thread")

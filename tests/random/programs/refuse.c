@@ -122,13 +122,14 @@ static void *answer_calls(void *arg)
 	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), \
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 
-/* The calls that are always allowed are those that glibc takes to be unable to fail. */
+/* glibc takes the calls that are allowed here to be unable to fail, and close always closes. */
 static int install_filter(void)
 {
 	struct sock_filter filter[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		ALLOW(clock_gettime),
 		ALLOW(clock_nanosleep),
+		ALLOW(close),
 		ALLOW(exit),
 		ALLOW(exit_group),
 		ALLOW(futex),
