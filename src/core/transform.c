@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The calls of <jumplabel/patch.h>, with which a program takes the key lock and patches sites. */
-
 #include "core/core.h"
 
 static struct jl_hold *current_hold; /* guarded by the key lock */

@@ -6,10 +6,6 @@
  * The check first matches each flag with the rules, and notes for each rule what became of it. It
  * then goes through the rules, and puts those notes into words.
  */
-#include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "flags/rules.h"
 
 #define NOT_A_SWITCH "\"%s\" is not on, off or default"

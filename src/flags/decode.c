@@ -3,11 +3,6 @@
  * Undoes what editors and word processors do to a text, so that the parser sees one form of it.
  * UTF-8 is read by hand, since libc's conversions follow the locale, and iconv loads plugins.
  */
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <stdlib.h>
-
 #include "flags/rules.h"
 
 size_t jl_utf8_read(const unsigned char *bytes, size_t size, uint32_t *character)

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* A flag or a statement as rules see it, and as lists show it. */
-#include <errno.h>
-#include <stdio.h>
-
 #include "flags/rules.h"
 
 static char *append_string(char **next, const char *string)

@@ -6,9 +6,6 @@
  * the two share the records, but each has a queue of its own. The operator's events give way only
  * to each other, once they have their share. The program's have the rest.
  */
-#include <errno.h>
-#include <stdlib.h>
-
 #include "flags/flags.h"
 
 enum {

@@ -2,16 +2,6 @@
 /* Where the messages of statements go. None of it takes the key lock, or starts the library. */
 #include "flags/flags.h"
 
-#include <errno.h>
-#include <pthread.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "core/core.h"
-#include "flags/rules.h"
-
 static _Atomic(jump_label_debug_fn) own_sink;
 
 /*

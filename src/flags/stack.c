@@ -11,14 +11,8 @@
  * doesn't have.
  */
 #include <dlfcn.h>
-#include <errno.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <ucontext.h>
-#include <unistd.h>
 
 #include "core/arch/unwind.h"
 #include "flags/flags.h"

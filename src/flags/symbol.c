@@ -1,13 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* The file is read and not mapped: an upgrade that truncated it would raise SIGBUS. */
+/*
+ * Names the function of a stack frame. Its file is read and not mapped, since an upgrade that
+ * truncated the file would raise SIGBUS.
+ */
 #include "flags/flags.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
-
-#include "core/core.h"
 
 typedef ElfW(Ehdr) file_header;
 typedef ElfW(Shdr) section_header;

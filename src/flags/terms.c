@@ -1,11 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Reads the terms that choose debug statements, and compares statements with them. */
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "core/core.h"
 #include "flags/rules.h"
 
 #define LIST_OF_TERMS "file, func, line, module, class or format"

@@ -10,8 +10,6 @@
  *
  * So a failure changes nothing, and no step needs memory.
  */
-#include <errno.h>
-
 #include "flags/flags.h"
 
 enum {

@@ -5,8 +5,6 @@
  * The rules in force are the only record of what is to end, and the timer only says when to look
  * at them. So it does no harm to look too early, and a batch that fails is simply tried again.
  */
-#include <jumplabel/flag.h>
-
 #include "services/services.h"
 
 static int end_due_rules(struct jl_report *report);

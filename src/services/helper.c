@@ -16,7 +16,6 @@
 #include <poll.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <sys/stat.h>
 
 #include "services/services.h"
 

@@ -27,8 +27,6 @@
  *rules from its leader's table. So a leader's ack waits for those of its followers that hold no
  *lock.
  */
-#include <jumplabel/flag.h>
-
 #include "services/services.h"
 
 #define KEPT_MAGIC "jumplabel kept rules "

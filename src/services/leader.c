@@ -19,7 +19,6 @@
  * write any slot, so the leader takes nothing from them but a pid to look at, and what to report.
  */
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/un.h>
 
 #include "services/services.h"

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The commands that only look: at flags, statements, rules, sites, history and totals. */
-#include <jumplabel/flag.h>
-
 #include "services/services.h"
 
 static void put_address(FILE *out, uintptr_t address)

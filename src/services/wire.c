@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* Writes and reads the fields of a line of the control protocol. */
 #include "services/wire.h"
-
-#include <inttypes.h>
-#include <string.h>
 
 bool jl_wire_escape(FILE *out, const char *text)
 {

@@ -19,9 +19,7 @@
 #ifndef JL_SERVICES_WIRE_H
 #define JL_SERVICES_WIRE_H
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
+#include "flags/rules.h"
 
 #define JL_WIRE_VERSION "1"
 
@@ -51,12 +49,10 @@ void jl_wire_put_number(FILE *out, uint64_t number);
 char *jl_wire_take(char **line);
 
 /* tables.c: the flags that @glob selects among rows of struct jl_flag_row, and statements. */
-struct jl_array;
 void jl_wire_put_flags(FILE *out, const struct jl_array *rows, const char *glob);
 void jl_wire_put_statements(FILE *out, const struct jl_array *statements);
 
 /* A field with a value of that flag: on or off, a word, or a number. */
-struct jump_label_flag;
 void jl_wire_put_value(FILE *out, const struct jump_label_flag *flag, int value);
 
 #endif

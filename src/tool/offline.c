@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The commands that read binaries, and ask no service. */
-
 #include "tool/tool.h"
 
 static bool read_binaries(struct catalog *catalog)

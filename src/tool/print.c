@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Prints tables: for people, and as JSON. */
 #include <ctype.h>
-#include <inttypes.h>
 
 #include "flags/flags.h"
 #include "tool/tool.h"

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Cuts a reply into the columns and cells of a table. services/wire.h describes the format. */
-
 #include "tool/tool.h"
 
 static bool parse_columns(struct reply *reply, char *line)

@@ -3,7 +3,6 @@
  * A service's strings can hold any bytes. They are read and written as UTF-8 whatever the user's
  * locale is, since JSON has to be, and a byte that is not UTF-8 is read as Latin-1.
  */
-#include <stdarg.h>
 #include <wchar.h>
 
 #include "tool/tool.h"

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Makes rules and terms of the words of a command line, from which the shell took the quotes. */
-
 #include "tool/tool.h"
 
 static bool names_term(const char *word)
