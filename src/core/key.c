@@ -4,21 +4,12 @@
 
 #include "core/core.h"
 
-/* Begins one of the calls that the serving instance makes for all. No lock is held yet. */
-static int begin_key_call(struct jl_txn *txn, const void *caller)
-{
-	jl_txn_init(txn, NULL);
-	txn->origin.caller = caller;
-	if (jl_missing_modules)
-		jl_add_missing_modules(txn->report);
-	return jl_txn_lock(txn);
-}
-
 static int apply_changes(const struct jump_label_change *changes, size_t count, const void *caller)
 {
 	struct jl_txn txn;
-	int err = begin_key_call(&txn, caller);
+	int err = jl_txn_begin(&txn, NULL);
 
+	txn.origin.caller = caller;
 	if (!err && count && !changes)
 		err = jl_fail(txn.report, EINVAL,
 			      "the list of %zu changes is NULL; pass an array, or a count of 0",
@@ -38,7 +29,7 @@ int jl_apply(const struct jump_label_change *changes, size_t count, const void *
 int jl_verify(void)
 {
 	struct jl_txn txn;
-	int err = begin_key_call(&txn, NULL);
+	int err = jl_txn_begin(&txn, NULL);
 
 	return jl_txn_end(&txn, err ? err : jl_verify_all(txn.report, true));
 }
@@ -63,8 +54,9 @@ static int stage_number(struct jl_txn *txn, struct static_int *number, int value
 int jl_set_number(struct static_int *number, int value, const void *caller)
 {
 	struct jl_txn txn;
-	int err = begin_key_call(&txn, caller);
+	int err = jl_txn_begin(&txn, NULL);
 
+	txn.origin.caller = caller;
 	return jl_txn_end(&txn, err ? err : stage_number(&txn, number, value));
 }
 
@@ -112,7 +104,7 @@ int jump_label_set_hot(struct static_key *key, bool hot)
 	if (!key)
 		return jl_refuse(EINVAL, "the key is NULL; pass the address of a key");
 
-	int err = jl_txn_enter(&txn, NULL);
+	int err = jl_txn_begin(&txn, NULL);
 
 	if (!err) {
 		jl_txn_set_flags(&txn, key, JL_KEY_HOT, hot ? JL_KEY_HOT : 0);
@@ -192,7 +184,7 @@ int jump_label_for_each_site(int (*visit)(const struct jump_label_site *site, vo
 	if (!visit)
 		return jl_refuse(EINVAL, "the function to call for each item is NULL");
 
-	int result = jl_txn_enter(&txn, NULL);
+	int result = jl_txn_begin(&txn, NULL);
 
 	if (!result)
 		jl_for_each_module(module)

@@ -122,7 +122,7 @@ int jump_label_init(void)
 int jump_label_prefault(void)
 {
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, NULL);
+	int err = jl_txn_begin(&txn, NULL);
 
 	if (!err)
 		touch_quiet_data();
@@ -132,7 +132,7 @@ int jump_label_prefault(void)
 int jump_label_set_mode(enum jump_label_mode mode)
 {
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, NULL);
+	int err = jl_txn_begin(&txn, NULL);
 
 	return jl_txn_end(&txn, err ? err : jl_mode_set(txn.report, mode));
 }
@@ -145,7 +145,7 @@ enum jump_label_mode jump_label_get_mode(void)
 int jump_label_sync(void)
 {
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, NULL);
+	int err = jl_txn_begin(&txn, NULL);
 
 	return jl_txn_end(&txn, err ? err : jl_engine_sync(txn.report));
 }
@@ -153,7 +153,7 @@ int jump_label_sync(void)
 int jump_label_set_writer(enum jump_label_writer writer)
 {
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, NULL);
+	int err = jl_txn_begin(&txn, NULL);
 
 	return jl_txn_end(&txn,
 			  err ? err : jl_writer_choose(txn.report, writer, jl_engine_is_quiet()));
@@ -167,7 +167,7 @@ enum jump_label_writer jump_label_get_writer(void)
 int jump_label_seal(void)
 {
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, NULL);
+	int err = jl_txn_begin(&txn, NULL);
 
 	if (!err) {
 		jl_ever_sealed = true;

@@ -278,7 +278,7 @@ int jl_wait_for_readers(void)
 	jl_report_open(&report);
 
 	/* A reader may be waiting for the key lock. */
-	int err = jl_txn_check_reentry(&report);
+	int err = jl_enter(&report);
 
 	return jl_report_close(&report, err ? err : wait_for_grace_period(&report));
 }

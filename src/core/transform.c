@@ -42,7 +42,7 @@ int jump_label_lock(void)
 	if (!hold)
 		return jl_refuse(ENOMEM, "no memory to take the lock");
 
-	int err = jl_txn_enter(&hold->txn, NULL);
+	int err = jl_txn_begin(&hold->txn, NULL);
 
 	if (!err) {
 		current_hold = hold;

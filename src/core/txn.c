@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Stages changes of keys and commits them. txn.h has the argument for its correctness. */
-#include "core/txn.h"
-
-/* Locking and staging.  out what was staged. */
+#include "core/core.h"
 
 struct jl_lock jl_key_lock = JL_LOCK_INIT;
 bool jl_fast_path_is_off;
@@ -15,29 +13,26 @@ static int refuse_reentry(struct jl_report *report)
 		"jump_label_lock; make the call after the change returns, or after the unlock");
 }
 
-int jl_txn_check_reentry(struct jl_report *report)
+int jl_enter(struct jl_report *report)
 {
-	return jl_lock_is_mine(&jl_key_lock) ? refuse_reentry(report) : 0;
+	return jl_lock_is_mine(&jl_key_lock) ? refuse_reentry(report) : jl_start(report);
 }
 
-void jl_txn_init(struct jl_txn *txn, struct jl_report *report)
+int jl_txn_begin(struct jl_txn *txn, struct jl_report *report)
 {
 	memset(txn, 0, offsetof(struct jl_txn, own_report));
 	txn->report = report ? report : &txn->own_report;
 	if (!report)
 		jl_report_open(txn->report);
-}
 
-int jl_txn_lock(struct jl_txn *txn)
-{
+	int err = jl_start(txn->report);
+
+	if (err)
+		return err;
+	if (!report && jl_missing_modules)
+		jl_add_missing_modules(txn->report);
 	txn->locked = jl_lock(&jl_key_lock);
 	return txn->locked ? 0 : refuse_reentry(txn->report);
-}
-
-int jl_txn_begin(struct jl_txn *txn, struct jl_report *report)
-{
-	jl_txn_init(txn, report);
-	return jl_txn_lock(txn);
 }
 
 /* The cookie differs for each address, and for each instance of the library. */

@@ -117,18 +117,14 @@ struct jl_txn {
 
 extern struct jl_lock jl_key_lock;
 
-/* Fails if this thread holds the key lock already. */
-int jl_txn_check_reentry(struct jl_report *report);
+/* For a call that takes some other lock first: jl_start, which also fails under the key lock. */
+int jl_enter(struct jl_report *report);
 
 /*
- * Takes the key lock. A caller that holds some other lock passes its own @report, and closes that
- * later. A public call uses jl_txn_enter, which starts the library first.
+ * Starts the library if need be, and takes the key lock. A caller that holds some other lock passes
+ * its own @report, and closes that later. Without one, any missing modules are added first.
  */
 int jl_txn_begin(struct jl_txn *txn, struct jl_report *report);
-
-/* The two halves of jl_txn_begin. */
-void jl_txn_init(struct jl_txn *txn, struct jl_report *report);
-int jl_txn_lock(struct jl_txn *txn);
 
 /* Follows every begin, even a failed one. Drops what is still staged, and returns @result. */
 int jl_txn_end(struct jl_txn *txn, int result);

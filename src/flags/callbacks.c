@@ -144,7 +144,7 @@ JL_DEFINE_HOOKS(.order = JL_HOOKS_CALLBACKS, .after_patch = queue_flips,
 /* A new callback hears only of later changes, unless the other one needs the queue. */
 static int prepare_to_set(struct jl_txn *txn, bool for_values)
 {
-	int err = jl_txn_enter(txn, NULL);
+	int err = jl_txn_begin(txn, NULL);
 
 	while (!err && callback_queue && (for_values ? !callbacks.on_change : !callbacks.on_value))
 		jl_callbacks_forget(callback_queue);

@@ -196,7 +196,7 @@ static void copy_event(struct jl_array *events, size_t slot)
 static JL_OWN_FRAME int copy_events(struct jl_array *events)
 {
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, NULL);
+	int err = jl_txn_begin(&txn, NULL);
 	size_t kept = err ? 0 : program_events.count + operator_events.count;
 
 	for (size_t slot = 0; slot < kept; slot++)

@@ -45,7 +45,7 @@ void jl_state_copy(struct jl_state *state)
 JL_OWN_FRAME int jl_state_take(struct jl_report *report, struct jl_state *state)
 {
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, report);
+	int err = jl_txn_begin(&txn, report);
 
 	*state = (struct jl_state){ 0 };
 	if (!err)

@@ -81,7 +81,7 @@ static int commit_due_releases(struct jl_txn *txn, uint64_t now)
 static int release_due(struct jl_report *report, uint64_t now, uint64_t *next)
 {
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, report);
+	int err = jl_txn_begin(&txn, report);
 
 	txn.origin.source = JUMP_LABEL_SOURCE_TIMER;
 	if (!err)
@@ -134,7 +134,7 @@ static bool restart_timeout(struct static_key *key, struct jump_label_release *r
 static int begin_deferred(struct jl_txn *txn, const void *key, const void *release,
 			  const void *caller)
 {
-	int err = jl_txn_enter(txn, NULL);
+	int err = jl_txn_begin(txn, NULL);
 
 	txn->origin.caller = caller;
 	if (!err && (!key || !release))

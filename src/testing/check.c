@@ -348,7 +348,7 @@ int jump_label_test_check_begin(void)
 	static const struct jl_observer observer = { observe_begin, observe_write, observe_sync,
 						     observe_end };
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, NULL);
+	int err = jl_txn_begin(&txn, NULL);
 
 	if (!err && jl_observer)
 		err = jl_fail(txn.report, EBUSY,
@@ -376,7 +376,7 @@ static int finish_check(struct jl_report *report)
 int jump_label_test_check_end(void)
 {
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, NULL);
+	int err = jl_txn_begin(&txn, NULL);
 
 	return jl_txn_end(&txn, err ? err : finish_check(txn.report));
 }

@@ -9,7 +9,7 @@ static atomic_int may_have_lost_a_write;
 int jump_label_test_on_phase(jump_label_phase_fn callback, void *arg)
 {
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, NULL);
+	int err = jl_txn_begin(&txn, NULL);
 
 	if (!err) {
 		jl_engine.on_phase = callback;
@@ -43,7 +43,7 @@ int jump_label_test_batch_site(const struct jump_label_batch *batch, size_t inde
 int jump_label_test_set_capacity(size_t capacity)
 {
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, NULL);
+	int err = jl_txn_begin(&txn, NULL);
 
 	if (!err)
 		jl_engine.capacity = capacity;

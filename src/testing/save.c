@@ -99,7 +99,7 @@ static int save_current_state(struct jl_report *report)
 int jump_label_test_save(void)
 {
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, NULL);
+	int err = jl_txn_begin(&txn, NULL);
 
 	return jl_txn_end(&txn, err ? err : save_current_state(txn.report));
 }
@@ -199,7 +199,7 @@ static int check_combination_key(struct jl_report *report, struct static_key *co
 static int read_counts(struct static_key *const *keys, size_t count, bool has_test, int *counts)
 {
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, NULL);
+	int err = jl_txn_begin(&txn, NULL);
 
 	if (!err && (!has_test || (count && !keys)))
 		err = jl_fail(txn.report, EINVAL, "the test or the list of keys is NULL");
@@ -219,7 +219,7 @@ static int set_counts(struct static_key *const *keys, size_t count, const int *c
 		      bool must_show)
 {
 	struct jl_txn txn;
-	int err = jl_txn_enter(&txn, NULL);
+	int err = jl_txn_begin(&txn, NULL);
 
 	txn.checks_sites = true;
 	for (size_t i = 0; !err && i < count; i++) {
