@@ -159,11 +159,7 @@ struct jl_module *jl_module_create(const struct jump_label_module *record,
 		jl_module_destroy(module);
 		return NULL;
 	}
-	if (module->refusal[0]) {
-		module->flag_count = module->statement_count = 0;
-		return module;
-	}
-	for (size_t i = 0; i < image->header_count; i++) {
+	for (size_t i = 0; !module->refusal[0] && i < image->header_count; i++) {
 		const jl_phdr *header = &image->headers[i];
 
 		if (header->p_type == PT_LOAD && (header->p_flags & PF_X) &&
