@@ -159,13 +159,10 @@ struct jl_module *jl_module_create(const struct jump_label_module *record,
 		jl_module_destroy(module);
 		return NULL;
 	}
-	for (size_t i = 0; !module->refusal[0] && i < image->header_count; i++) {
-		const jl_phdr *header = &image->headers[i];
-
-		if (header->p_type == PT_LOAD && (header->p_flags & PF_X) &&
+	jl_for_each_header(header, image)
+		if (!module->refusal[0] && header->p_type == PT_LOAD && (header->p_flags & PF_X) &&
 		    (header->p_flags & PF_R) && header->p_memsz >= jl_arch.head_size)
 			add_text(module, header);
-	}
 	return module;
 }
 

@@ -76,9 +76,7 @@ static bool put_in_memfd(const struct remap_chunk *chunk, uintptr_t bytes, size_
 /* A profiler can find a mapping's file by the build ID in its first page, and go by offsets. */
 static bool put_elf_header(const struct remap_chunk *chunk)
 {
-	for (size_t i = 0; i < chunk->image->header_count; i++) {
-		const jl_phdr *segment = &chunk->image->headers[i];
-
+	jl_for_each_header(segment, chunk->image) {
 		if (segment->p_type == PT_LOAD && !segment->p_offset && (segment->p_flags & PF_R))
 			return put_in_memfd(chunk, chunk->image->base + segment->p_vaddr,
 					    JL_MIN(segment->p_filesz, JL_SMALLEST_PAGE), 0);

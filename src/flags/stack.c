@@ -41,23 +41,12 @@ struct unwinder {
 };
 
 /* The loader protects the pages that end within the RELRO segment. */
-static bool is_protected(const struct jl_image *library, uintptr_t page, size_t page_size)
-{
-	for (size_t i = 0; i < library->header_count; i++) {
-		const jl_phdr *header = &library->headers[i];
-
-		if (header->p_type == PT_GNU_RELRO)
-			return page + page_size - 1 - (library->base + header->p_vaddr) <
-			       header->p_memsz;
-	}
-	return false;
-}
-
 static int fill_slot(const struct jl_image *library, uintptr_t slot, uintptr_t function)
 {
-	size_t size = (size_t)sysconf(_SC_PAGESIZE);
-	uintptr_t page = slot & ~(size - 1);
-	bool read_only = is_protected(library, page, size);
+	const jl_phdr *relro = jl_image_header(library, PT_GNU_RELRO);
+	uintptr_t page = jl_page_start(slot), size = getauxval(AT_PAGESZ);
+	bool read_only =
+		relro && page + size - 1 - (library->base + relro->p_vaddr) < relro->p_memsz;
 
 	if (read_only && mprotect((void *)page, size, PROT_READ | PROT_WRITE))
 		return -errno;

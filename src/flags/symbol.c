@@ -32,9 +32,7 @@ uint64_t jl_symbol_build(const struct jl_image *image)
 {
 	uint64_t hash = DIGEST_START;
 
-	for (size_t i = 0; i < image->header_count; i++) {
-		const jl_phdr *header = &image->headers[i];
-
+	jl_for_each_header(header, image) {
 		hash = digest(hash, header, sizeof(*header));
 		hash = digest(hash, (void *)(image->base + header->p_vaddr), note_bytes(header));
 	}
