@@ -204,22 +204,10 @@ diagnose(struct jl_check *check, unsigned kind, const struct jl_rule *rule, cons
 	return jl_array_add(&check->diagnostics, &diagnostic, sizeof(diagnostic));
 }
 
-struct phrase {
-	char text[JL_RULE_TEXT_SIZE];
-};
-
-static struct phrase quote_rule(const struct jl_rule *rule)
-{
-	struct phrase phrase;
-
-	(void)jl_rule_format(rule, phrase.text);
-	return phrase;
-}
-
 /* "0 to 9" or "none, lz4 or zstd", cut short if need be. */
-static struct phrase list_values(const struct jl_values *values)
+static struct jl_phrase list_values(const struct jl_values *values)
 {
-	struct phrase list = { "on or off" };
+	struct jl_phrase list = { "on or off" };
 	size_t used = 0;
 
 	if (values->is_number && !values->words)
@@ -234,9 +222,9 @@ static struct phrase list_values(const struct jl_values *values)
 	return list;
 }
 
-static struct phrase name_flag(const struct jl_flag *flag)
+static struct jl_phrase name_flag(const struct jl_flag *flag)
 {
-	struct phrase name;
+	struct jl_phrase name;
 
 	if (flag->names)
 		(void)snprintf(name.text, sizeof(name.text), "%s", flag->names->text);
@@ -393,8 +381,8 @@ static void diagnose_conflict(struct jl_check *check, unsigned kind, const struc
 {
 	struct jl_diagnostic *diagnostic = diagnose(
 		check, kind, rule, "\"%s\" has no effect: the %s rule \"%s\" decides for \"%s\"",
-		quote_rule(rule).text, kind == JL_CHECK_HIDDEN ? "later" : "operator's",
-		quote_rule(conflict.rule).text, name_flag(conflict.flag).text);
+		jl_rule_format(rule).text, kind == JL_CHECK_HIDDEN ? "later" : "operator's",
+		jl_rule_format(conflict.rule).text, name_flag(conflict.flag).text);
 
 	if (diagnostic)
 		diagnostic->other = conflict.rule;
@@ -422,7 +410,7 @@ static void diagnose_rule(struct checker *checker, size_t position)
 	if (notes->takes_effect && rule->spec.deadline != JL_NEVER && !notes->end_matters)
 		diagnose(check, JL_CHECK_IDLE_LIMIT, rule,
 			 "the end of \"%s\" will change nothing: what it covers has the same value",
-			 quote_rule(rule).text);
+			 jl_rule_format(rule).text);
 }
 
 static void diagnose_skipped(const struct checker *checker, const struct skipped_flag *skipped)
@@ -433,11 +421,11 @@ static void diagnose_skipped(const struct checker *checker, const struct skipped
 
 	if (skipped->is_sealed)
 		diagnose(checker->check, JL_CHECK_SKIPPED, rule, "\"%s\" %s: \"%s\" is sealed",
-			 quote_rule(rule).text, effect, skipped->name->text);
+			 jl_rule_format(rule).text, effect, skipped->name->text);
 	else
 		diagnose(checker->check, JL_CHECK_SKIPPED, rule,
 			 "\"%s\" %s: \"%s\" takes %s, and needs a rule of its own",
-			 quote_rule(rule).text, effect, skipped->name->text,
+			 jl_rule_format(rule).text, effect, skipped->name->text,
 			 list_values(&skipped->name->values).text);
 }
 

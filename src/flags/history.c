@@ -125,7 +125,6 @@ void jl_history_add(struct jl_txn *txn, const struct jl_event *event)
 	const struct jl_rule *rule = event->rule;
 	struct history_record *record =
 		next_record(rule && is_operators(txn, rule) ? &operator_events : &program_events);
-	char text[JL_RULE_TEXT_SIZE];
 
 	record->event = (struct jump_label_event){
 		.sequence = ++latest_sequence,
@@ -149,7 +148,7 @@ void jl_history_add(struct jl_txn *txn, const struct jl_event *event)
 	jl_copy_end(record->name, sizeof(record->name),
 		    event->key ? event->key->name : rule->written);
 	jl_copy_end(record->file, sizeof(record->file), txn->origin.file);
-	jl_copy_end(record->rule, sizeof(record->rule), rule ? jl_rule_format(rule, text) : NULL);
+	jl_copy_end(record->rule, sizeof(record->rule), rule ? jl_rule_format(rule).text : NULL);
 	record->caller = txn->origin.caller;
 	record->awaited = record->caller && jl_stacks_are_on ? txn->report : NULL;
 	if (record->awaited)

@@ -70,10 +70,8 @@ static void put_peer_and_time(FILE *out, const struct jl_rule *rule)
 
 static void put_rule_row(const struct jl_rule *rule, void *out)
 {
-	char text[JL_RULE_TEXT_SIZE];
-
 	fputs("\nrow", out);
-	jl_wire_put(out, jl_rule_format(rule, text));
+	jl_wire_put(out, jl_rule_format(rule).text);
 	jl_wire_put(out, jump_label_source_name(rule->spec.source));
 	put_peer_and_time(out, rule);
 }
@@ -97,7 +95,7 @@ static void put_explained_rule(FILE *out, const struct jl_rule *rule, enum jl_pr
 
 	fputs("\nrow", out);
 	jl_wire_put(out, jump_label_source_name(rule ? rule->spec.source : source));
-	jl_wire_put(out, rule ? jl_rule_format(rule, text) : NULL);
+	jl_wire_put(out, rule ? jl_rule_format(rule).text : NULL);
 	jl_wire_put(out, rule ? rule->spec.word : NULL);
 	if (is_of_file) {
 		jl_file_path(text, sizeof(text));

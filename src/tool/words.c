@@ -101,7 +101,6 @@ const char *rules_of(const struct job *job)
 {
 	/* Each rule gets a line, so that the line number in a message tells which is wrong. */
 	const char *typed = join_words(job, is_one_rule(job) ? " " : "\n", true);
-	char text[JL_RULE_TEXT_SIZE];
 	struct buffer limited;
 
 	if (!job->time_limit)
@@ -113,10 +112,12 @@ const char *rules_of(const struct job *job)
 		return NULL;
 	open_buffer(&limited);
 	for (size_t i = 0; i < rules->count; i++) {
-		jl_rule_format(rules->rule[i], text);
+		struct jl_phrase rule = jl_rule_format(rules->rule[i]);
+
 		if (rules->rule[i]->spec.deadline != JL_NEVER)
-			misuse(text, "it has a time limit of its own, and so can't take --for");
-		fprintf(limited.out, "%s for %s\n", text, job->time_limit);
+			misuse(rule.text,
+			       "it has a time limit of its own, and so can't take --for");
+		fprintf(limited.out, "%s for %s\n", rule.text, job->time_limit);
 	}
 	return close_buffer(&limited);
 }

@@ -80,11 +80,10 @@ static void check_name(const struct jl_rules *rules, const char *text)
 
 static void check_printing(const struct jl_rule *rule)
 {
-	char text[JL_RULE_TEXT_SIZE];
+	struct jl_phrase line = jl_rule_format(rule);
 	struct jl_rules *again;
 
-	(void)jl_rule_format(rule, text);
-	require(!jl_parse(&as_call, text, strlen(text), &again) && again->count == 1);
+	require(!jl_parse(&as_call, line.text, strlen(line.text), &again) && again->count == 1);
 	require(!strcmp(again->rule[0]->written, rule->written));
 	require(again->rule[0]->spec.value == rule->spec.value);
 	require(rule->terms || !strcmp(again->rule[0]->spec.word, rule->spec.word));
