@@ -21,36 +21,20 @@ struct jl_lock jl_rules_lock = JL_LOCK_INIT;
 static struct jl_state state_in_force = {
 	.rules = { &jl_no_rules, &jl_no_rules, &jl_no_rules, &jl_no_rules },
 };
-static _Atomic uint64_t latest_generation, earliest_deadline = JL_NEVER;
+_Atomic uint64_t jl_rules_generation, jl_rules_deadline = JL_NEVER;
 
 const struct jl_state *const jl_in_force = &state_in_force;
 
-uint64_t jl_state_generation(void)
+struct jl_state jl_state_get(void)
 {
-	return latest_generation;
-}
+	bool takes_lock = jl_lock(&jl_key_lock);
+	struct jl_state state = state_in_force;
 
-uint64_t jl_state_deadline(void)
-{
-	return earliest_deadline;
-}
-
-void jl_state_copy(struct jl_state *state)
-{
-	*state = state_in_force;
 	jl_for_each_priority(priority)
-		(void)jl_rules_get(state->rules[priority]);
-}
-
-JL_OWN_FRAME int jl_state_take(struct jl_report *report, struct jl_state *state)
-{
-	struct jl_txn txn;
-	int err = jl_txn_begin(&txn, report);
-
-	*state = (struct jl_state){ 0 };
-	if (!err)
-		jl_state_copy(state);
-	return jl_txn_end(&txn, err);
+		(void)jl_rules_get(state.rules[priority]);
+	if (takes_lock)
+		jl_unlock(&jl_key_lock);
+	return state;
 }
 
 void jl_state_put(struct jl_state *state)
@@ -242,12 +226,6 @@ static JL_OWN_FRAME void record_events(struct jl_txn *txn, struct jl_flag *flags
 		jl_history_add(txn, &events[i]);
 }
 
-static void follow_up_if_linked(struct jl_report *report, enum jl_hook_order order)
-{
-	if (jl_hooks_in_order[order] && jl_hooks_in_order[order]->follow_up)
-		jl_report_follow_up(report, order);
-}
-
 /* The caller puts the old lists. */
 static void install_lists(struct jl_txn *txn, struct jl_rules *const lists[JL_PRIORITIES])
 {
@@ -260,14 +238,12 @@ static void install_lists(struct jl_txn *txn, struct jl_rules *const lists[JL_PR
 		state_in_force.rules[priority] = jl_rules_get(list);
 		deadline = JL_MIN(deadline, list->first_deadline);
 	}
-	state_in_force.source = txn->origin.source;
-	state_in_force.peer_pid = txn->origin.peer_pid;
-	state_in_force.peer_uid = txn->origin.peer_uid;
-	state_in_force.generation = ++latest_generation;
-	if (deadline != JL_NEVER || earliest_deadline != JL_NEVER)
-		follow_up_if_linked(txn->report, JL_HOOKS_EXPIRY);
-	earliest_deadline = deadline;
-	follow_up_if_linked(txn->report, JL_HOOKS_FOLLOWERS);
+	state_in_force.origin = txn->origin;
+	state_in_force.generation = ++jl_rules_generation;
+	if (deadline != JL_NEVER || jl_rules_deadline != JL_NEVER)
+		jl_report_follow_up(txn->report, JL_HOOKS_EXPIRY);
+	jl_rules_deadline = deadline;
+	jl_report_follow_up(txn->report, JL_HOOKS_FOLLOWERS);
 }
 
 static int commit_update(struct jl_txn *txn, const struct jl_update *update)

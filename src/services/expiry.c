@@ -16,7 +16,7 @@ static struct jl_service expiry_service = {
 
 int jl_expiry_arm(struct jl_report *report)
 {
-	uint64_t deadline = jl_state_deadline();
+	uint64_t deadline = jl_rules_deadline;
 
 	if (deadline != JL_NEVER)
 		return jl_loop_start(&expiry_service, deadline, report, "rules cannot end on time");
@@ -43,7 +43,7 @@ int jl_expiry_parse(struct jl_report *report, const struct jl_origin *origin, co
 		err = jl_loop_lock(report);
 	if (err)
 		return err;
-	err = jl_loop_start(&expiry_service, JL_MIN((*rules)->first_deadline, jl_state_deadline()),
+	err = jl_loop_start(&expiry_service, JL_MIN((*rules)->first_deadline, jl_rules_deadline),
 			    report, "rules cannot end on time");
 	jl_loop_unlock(report);
 

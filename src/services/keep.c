@@ -24,8 +24,7 @@
  * file, and a writer lists the acks after it has written, so one of the two sees the other.
  *
  * A follower that has closed these descriptors opens them again. If it can't, it gets the kept
- *rules from its leader's table. So a leader's ack waits for those of its followers that hold no
- *lock.
+ * rules from its leader's table. So a leader's ack waits for each follower that holds no lock.
  */
 #include "services/services.h"
 
@@ -303,11 +302,9 @@ static int write_kept(int fd, struct kept_header *header, const struct jl_rules 
 
 static int write_rules_in_force(int fd, struct kept_header *header)
 {
-	struct jl_state state;
-	int err = jl_state_take(NULL, &state);
+	struct jl_state state = jl_state_get();
+	int err = write_kept(fd, header, state.rules[JL_PRIORITY_KEPT], &jl_no_rules);
 
-	if (!err)
-		err = write_kept(fd, header, state.rules[JL_PRIORITY_KEPT], &jl_no_rules);
 	jl_state_put(&state);
 	return err;
 }
@@ -514,11 +511,10 @@ static int check_kept(struct jl_report *report)
 
 /* A set */
 
-static int store_kept(struct jl_report *report, const struct jl_rules *rules, void *arg)
+static int store_kept(struct jl_report *report, const struct jl_rules *rules)
 {
 	int err = write_kept(storing.fd, &storing.header, rules, storing.rules);
 
-	(void)arg;
 	return err ? fail_to_keep(report, err) : 0;
 }
 
@@ -621,7 +617,7 @@ static int run_keeper(struct jl_report *report)
 		err = jl_loop_check(&keep_service, report);
 	kept.is_wanted = kept.tried;
 	if (kept.is_wanted) {
-		jl_source_keep_socket_rules();
+		jl_keeps_socket_rules = true;
 	} else {
 		jl_loop_cancel(&keep_service);
 		jl_fd_close(&kept.file);
@@ -639,14 +635,13 @@ int jl_kept_resume(struct jl_report *report)
 
 static bool has_unkept_socket_rules(void)
 {
-	struct jl_state state;
+	struct jl_state state = jl_state_get();
+	const struct jl_rules *rules = state.rules[JL_PRIORITY_CALL];
 	bool found = false;
 
-	if (!jl_state_take(NULL, &state))
-		for (size_t i = 0; i < state.rules[JL_PRIORITY_CALL]->count; i++)
-			found |= jl_rule_decides(state.rules[JL_PRIORITY_CALL]->rule[i]) &&
-				 state.rules[JL_PRIORITY_CALL]->rule[i]->spec.source ==
-					 JUMP_LABEL_SOURCE_SOCKET;
+	for (size_t i = 0; i < rules->count; i++)
+		found |= jl_rule_decides(rules->rule[i]) &&
+			 rules->rule[i]->spec.source == JUMP_LABEL_SOURCE_SOCKET;
 	jl_state_put(&state);
 	return found;
 }

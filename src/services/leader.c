@@ -186,7 +186,7 @@ static enum jl_role own_role(void)
 		return JL_ROLE_PASSES_ON;
 	if (jl_loop_takes_rules() || writable_table.table->role == JL_ROLE_TAKES_RULES)
 		return JL_ROLE_TAKES_RULES;
-	return jl_state_generation() != state_at_birth ? JL_ROLE_HAS_CHANGED : JL_ROLE_PASSES_ON;
+	return jl_rules_generation != state_at_birth ? JL_ROLE_HAS_CHANGED : JL_ROLE_PASSES_ON;
 }
 
 static int print_state(const struct jl_state *state, struct jl_buffer *text)
@@ -195,13 +195,13 @@ static int print_state(const struct jl_state *state, struct jl_buffer *text)
 
 	if (!jl_buffer_open(text))
 		return -ENOMEM;
-	if (state->source == JUMP_LABEL_SOURCE_FILE)
+	if (state->origin.source == JUMP_LABEL_SOURCE_FILE)
 		jl_file_path(file, sizeof(file));
 
-	bool is_whole =
-		fputs("change", text->out) >= 0 && jl_wire_put(text->out, file) &&
-		fprintf(text->out, "\t%u\t%u\t%u\t%" PRIu64 "\n", (unsigned)state->source,
-			(unsigned)state->peer_pid, (unsigned)state->peer_uid, jl_kept_sequence) > 0;
+	bool is_whole = fputs("change", text->out) >= 0 && jl_wire_put(text->out, file) &&
+			fprintf(text->out, "\t%u\t%u\t%u\t%" PRIu64 "\n",
+				(unsigned)state->origin.source, (unsigned)state->origin.peer_pid,
+				(unsigned)state->origin.peer_uid, jl_kept_sequence) > 0;
 
 	jl_for_each_priority(priority)
 		is_whole &= jl_rules_print(text->out, state->rules[priority]);
@@ -228,17 +228,15 @@ static int publish_rules(struct jl_report *report)
 {
 	enum jl_role role = own_role();
 	struct jl_buffer text = { 0 };
-	struct jl_state state;
 
 	if (role == writable_table.table->role &&
 	    (role == JL_ROLE_PASSES_ON ||
-	     (jl_state_generation() == published_state && jl_kept_sequence == published_kept)))
+	     (jl_rules_generation == published_state && jl_kept_sequence == published_kept)))
 		return 0;
 
-	int err = jl_state_take(report, &state);
+	struct jl_state state = jl_state_get();
+	int err = role == JL_ROLE_PASSES_ON ? 0 : print_state(&state, &text);
 
-	if (!err && role != JL_ROLE_PASSES_ON)
-		err = print_state(&state, &text);
 	if (!err)
 		err = jl_table_make_room(&writable_table, text.size);
 	if (!err) {
@@ -374,7 +372,7 @@ struct jl_leader *jl_leader_after_fork(struct jl_leader **nearest)
 	own_leader = NULL;
 	writable_table.table = NULL;
 	create_service.error = publish_service.error = 0;
-	state_at_birth = jl_state_generation();
+	state_at_birth = jl_rules_generation;
 	is_following = false;
 	return parent;
 }

@@ -110,25 +110,24 @@ static int adopt_changed_lists(struct jl_report *report, const struct jl_transfe
 {
 	struct jl_rules *changed[JL_PRIORITIES] = { NULL };
 	bool has_changed = false;
-	struct jl_state state;
-	int err = jl_state_take(report, &state);
+	struct jl_state state = jl_state_get();
 
 	jl_for_each_priority(priority) {
 		struct jl_rules *rules = transfer->rules[priority];
 
-		if (!err && rules && !is_same_list(rules, state.rules[priority])) {
+		if (rules && !is_same_list(rules, state.rules[priority])) {
 			changed[priority] = rules;
 			has_changed = true;
 		}
 	}
 	jl_state_put(&state);
-	return has_changed ? jl_source_adopt(report, &transfer->origin, changed) : err;
+	return has_changed ? jl_source_adopt(report, &transfer->origin, changed) : 0;
 }
 
 int jl_add_set(struct jl_report *report, const struct jl_origin *origin, struct jl_rules *rules,
 	       const struct jl_set_options *options)
 {
-	uint64_t generation = jl_state_generation() + 1;
+	uint64_t generation = jl_rules_generation + 1;
 	int err = jl_source_add(report, origin, rules, options);
 
 	jl_rules_put(latest_set);
@@ -142,11 +141,6 @@ const struct jl_rules *jl_latest_set(uint64_t generation)
 	return latest_set && generation == latest_set_generation ? latest_set : &jl_no_rules;
 }
 
-static void ignore_warning(const char *line, void *arg)
-{
-	(void)line, (void)arg;
-}
-
 /*
  * The lists are taken unchecked, so that no rule can wedge this process. The set that made them is
  * then repeated here, which changes no branch unless it withdraws this process's own calls. But it
@@ -158,7 +152,7 @@ int jl_transfer_apply(struct jl_report *report, const struct jl_transfer *transf
 	int result = is_new ? adopt_changed_lists(report, transfer) : 0, err = 0;
 
 	if (!result && transfer->set && transfer->set->count) {
-		struct jl_set_options options = { .is_forced = true, .warn = ignore_warning };
+		struct jl_set_options options = { .is_forced = true };
 
 		result = jl_add_set(report, &transfer->origin, transfer->set, &options);
 		result = result == -EINVAL || result == -EPERM ? JL_RULE_LEFT_OUT : result;

@@ -89,7 +89,7 @@ static int save_current_state(struct jl_report *report)
 	if (!save)
 		return jl_fail(report, ENOMEM, "no memory to save the keys");
 	push_save(save);
-	jl_state_copy(&save->state);
+	save->state = jl_state_get();
 	save->mode = jl_engine.mode;
 	save->writer = jl_chosen_writer;
 	save->check = jl_check_number();
@@ -118,8 +118,13 @@ static int restore_settings(struct jl_report *report, const struct test_save *sa
 	return err;
 }
 
+/* Puts the counts and the rules back in one batch. Sealed keys stay as they are. */
 static int restore_keys(struct jl_txn *txn, struct test_save *save)
 {
+	struct jl_update update = { &txn->origin, .seal_policy = JL_SEAL_IS_IGNORED, .txn = txn };
+
+	jl_for_each_priority(priority)
+		update.lists[priority] = save->state.rules[priority];
 	jl_for_each_item(const struct saved_key, entry, &save->keys) {
 		jl_txn_set_count(txn, entry->key, entry->count);
 		jl_txn_set_flags(txn, entry->key, JL_KEY_HOT | JL_KEY_HELD, entry->flags);
@@ -128,7 +133,7 @@ static int restore_keys(struct jl_txn *txn, struct test_save *save)
 	/* So that the restore itself is journalled only in the outer saves. */
 	set_innermost(save->outer);
 
-	int err = jl_source_restore(txn, &save->state);
+	int err = jl_update_rules(txn->report, &update);
 
 	if (err)
 		push_save(save);
