@@ -17,10 +17,7 @@ struct history_record {
 	char name[JL_NAME_MAX + 1];
 	char file[256];
 	char rule[128];
-
-	/* The call that has yet to add its stack, and where the program's part of that begins. */
-	const struct jl_report *awaited;
-	const void *caller;
+	const struct jl_report *awaited; /* of the call that has yet to add its stack, or NULL */
 };
 
 /* Apart, so that a program without stacks never touches their pages. */
@@ -41,17 +38,6 @@ void jl_copy_end(char *copy, size_t size, const char *string)
 	if (string)
 		memcpy(copy, string + length - taken, taken);
 	copy[taken] = '\0';
-}
-
-/*
- * gettid without the system call: Linux makes a thread's clock of its id, inverted, and 3 bits.
- * Like all of pthreads, it is out of date in a child that was made by a bare system call.
- */
-static pid_t own_thread_id(void)
-{
-	clockid_t clock;
-
-	return pthread_getcpuclockid(pthread_self(), &clock) ? 0 : ~clock >> 3;
 }
 
 static uint16_t *nth_slot(struct event_queue *queue, size_t n)
@@ -80,24 +66,12 @@ static struct history_record *next_record(struct event_queue *queue)
 	return &history_records[slot];
 }
 
-static const void *awaited_caller(const struct jl_report *report)
-{
-	const void *caller = NULL;
-
-	jl_lock(&jl_key_lock);
-	for (size_t i = 0; !caller && i < JUMP_LABEL_HISTORY_SIZE; i++)
-		if (history_records[i].awaited == report)
-			caller = history_records[i].caller;
-	jl_unlock(&jl_key_lock);
-	return caller;
-}
-
 /* Runs when the locks are dropped, but still on the stack of the call that made the change. */
 static void add_stack(struct jl_report *report)
 {
 	struct jl_stack stack;
 
-	jl_stack_take(report, awaited_caller(report), &stack);
+	jl_stack_take(report, report->caller, &stack);
 	jl_lock(&jl_key_lock);
 	for (size_t i = 0; i < JUMP_LABEL_HISTORY_SIZE; i++) {
 		if (history_records[i].awaited != report)
@@ -141,7 +115,7 @@ void jl_history_add(struct jl_txn *txn, const struct jl_event *event)
 		.syncs = txn->cost.syncs,
 		.duration_ns = txn->cost.nanoseconds,
 		.source = txn->origin.source,
-		.thread = own_thread_id(),
+		.thread = jl_thread_id(),
 		.peer_pid = txn->origin.peer_pid,
 		.peer_uid = txn->origin.peer_uid,
 	};
@@ -149,10 +123,11 @@ void jl_history_add(struct jl_txn *txn, const struct jl_event *event)
 		    event->key ? event->key->name : rule->written);
 	jl_copy_end(record->file, sizeof(record->file), txn->origin.file);
 	jl_copy_end(record->rule, sizeof(record->rule), rule ? jl_rule_format(rule).text : NULL);
-	record->caller = txn->origin.caller;
-	record->awaited = record->caller && jl_stacks_are_on ? txn->report : NULL;
-	if (record->awaited)
+	record->awaited = txn->origin.caller && jl_stacks_are_on ? txn->report : NULL;
+	if (record->awaited) {
+		txn->report->caller = txn->origin.caller;
 		jl_report_follow_up(txn->report, JL_HOOKS_HISTORY);
+	}
 }
 
 /* A change of the count alone, or of how the sites rest, is no event. It allocates nothing. */
