@@ -17,14 +17,18 @@ bool jl_wire_escape(FILE *out, const char *text)
 	}
 }
 
-bool jl_wire_put(FILE *out, const char *text)
+bool jl_wire_put_all(FILE *out, const char *const *texts, size_t count)
 {
-	return fputc('\t', out) >= 0 && jl_wire_escape(out, text ? text : "");
+	for (size_t i = 0; i < count; i++)
+		if (fputc('\t', out) < 0 || !jl_wire_escape(out, texts[i] ? texts[i] : ""))
+			return false;
+	return true;
 }
 
-void jl_wire_put_number(FILE *out, uint64_t number)
+const char *jl_numeral(char text[24], uint64_t number, bool is_hexadecimal)
 {
-	fprintf(out, "\t%" PRIu64, number);
+	(void)snprintf(text, 24, is_hexadecimal ? "0x%" PRIx64 : "%" PRIu64, number);
+	return text;
 }
 
 char *jl_wire_take(char **line)

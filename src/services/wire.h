@@ -40,10 +40,22 @@ enum {
 /* Writes text into the field under way. Like the next, returns false if a write has failed. */
 bool jl_wire_escape(FILE *out, const char *text);
 
-/* Begins another field. NULL makes an empty one. */
-bool jl_wire_put(FILE *out, const char *text);
+/* Writes a field for each of the strings. NULL makes an empty one. */
+bool jl_wire_put_all(FILE *out, const char *const *texts, size_t count);
+#define jl_wire_put(out, ...)                                 \
+	jl_wire_put_all(out, (const char *[]){ __VA_ARGS__ }, \
+			sizeof((const char *[]){ __VA_ARGS__ }) / sizeof(char *))
 
-void jl_wire_put_number(FILE *out, uint64_t number);
+/* Begins a row with these fields. */
+#define jl_wire_row(out, ...) (fputs("\nrow", out), jl_wire_put(out, __VA_ARGS__))
+
+/* A number as the string of a field, in decimal or in hexadecimal. */
+#define JL_NUMBER(number) jl_numeral((char[24]){ 0 }, (uint64_t)(number), false)
+#define JL_ADDRESS(address) jl_numeral((char[24]){ 0 }, (uintptr_t)(address), true)
+const char *jl_numeral(char text[24], uint64_t number, bool is_hexadecimal);
+
+#define JL_ON_OFF(is_on) ((is_on) ? "on" : "off")
+#define JL_YES_NO(is_so) ((is_so) ? "yes" : "no")
 
 /* Cuts the next field off a line that has no newline, in place. Returns NULL after the last. */
 char *jl_wire_take(char **line);

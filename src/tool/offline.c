@@ -177,13 +177,9 @@ static enum status check_file(const struct catalog *catalog, const char *path, F
 	if (!findings.count && !rules->count)
 		warn_about(path, "it has no rules");
 	jl_sort(findings.items, findings.count, sizeof(struct finding), by_line);
-	jl_for_each_item(const struct finding, finding, &findings) {
-		fputs("\nrow", out);
-		jl_wire_put(out, path);
-		jl_wire_put(out, finding->line ? format_text("%u", finding->line) : NULL);
-		jl_wire_put(out, finding->kind);
-		jl_wire_put(out, finding->message);
-	}
+	jl_for_each_item(const struct finding, finding, &findings)
+		jl_wire_row(out, path, finding->line ? JL_NUMBER(finding->line) : NULL,
+			    finding->kind, finding->message);
 	jl_array_free(&findings);
 	jl_rules_put(rules);
 	return status;
