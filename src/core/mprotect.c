@@ -96,6 +96,15 @@ static int protect_run(struct page_run run, int extra)
 	return jl_text_protect(run.start, run.end, run.text->protection | extra);
 }
 
+/* Leaves a text that it can't close to jl_pages_retry_close. */
+static void close_now_or_later(struct page_run run)
+{
+	if (!protect_run(run, 0))
+		return;
+	run.text->left_open = true;
+	jl_pages_left_open = true;
+}
+
 static void close_run(struct jl_report *report, struct page_run run)
 {
 	int err = protect_run(run, 0);
@@ -106,8 +115,7 @@ static void close_run(struct jl_report *report, struct page_run run)
 		"the text of %s is still writable: mprotect: %s; closing it is tried again now, "
 		"and at each change until it works",
 		jl_registry_find(run.start)->image.path, jl_strerror(-err));
-	if (protect_run(run, 0))
-		run.text->left_open = jl_pages_left_open = true;
+	close_now_or_later(run);
 }
 
 int jl_text_replace(uintptr_t start, void *copy, size_t size)
@@ -176,8 +184,8 @@ static int open_run(struct page_run run)
 	if (!err)
 		err = protect_run(run, PROT_WRITE);
 	/* The kernel works mapping by mapping, and may have run out of memory half way. */
-	if (err == -ENOMEM && protect_run(run, 0))
-		run.text->left_open = jl_pages_left_open = true;
+	if (err == -ENOMEM)
+		close_now_or_later(run);
 	return err;
 }
 
@@ -238,14 +246,14 @@ void jl_pages_retry_close(void)
 		return;
 	jl_pages_left_open = false;
 	jl_for_each_module(module) {
-		for (size_t i = 0; i < module->text_count; i++) {
-			struct jl_text *text = &module->texts[i];
+		for (struct jl_text *text = module->texts;
+		     text < module->texts + module->text_count; text++) {
+			bool is_due = text->left_open;
 
-			if (text->left_open)
-				text->left_open =
-					jl_text_protect(text->start, text->end, text->protection);
-			if (text->left_open)
-				jl_pages_left_open = true;
+			text->left_open = false;
+			if (is_due)
+				close_now_or_later(
+					(struct page_run){ text, text->start, text->end });
 		}
 	}
 }
