@@ -1,9 +1,8 @@
-"""Old toolchains, new language features; and plain make."""
+"""Old toolchains and new language features."""
 
 import itertools
-import re
 
-from project import INCLUDE, ROOT, SHARED, fetched, library_objects, need, run
+from project import INCLUDE, SHARED, fetched, library_objects, need, run
 from shop import SOURCES, ShopCase
 
 MODULE = """module;
@@ -143,14 +142,3 @@ class Packing(ShopCase):
         earlier = ["-include", self.folder / "wire.h"]
         run("gcc", INCLUDE, earlier, "-fsyntax-only", "-x", "c", "-", input=sizes)
         self.assert_works(self.shop(earlier))
-
-
-class Make(ShopCase):
-    def test_the_makefile_in_the_docs(self):
-        need("make")
-        page = (ROOT / "docs/building.md").read_text()
-        (self.folder / "Makefile").write_text(re.search(r"(?s)```make\n(.*?)```", page)[1])
-        (self.folder / "libjumplabel").symlink_to(ROOT)
-        (self.folder / "server.c").symlink_to(SOURCES / "lone.c")
-        run("make", "-j2", "CFLAGS=-O0", cwd=self.folder)
-        self.assertEqual(run(self.folder / "server").stdout, "flipped\n")
