@@ -49,6 +49,7 @@ struct kept_header {
 static struct {
 	bool is_wanted;
 	char folder[PATH_MAX]; /* cut off before the name */
+	ino_t folder_inode;
 	char path[PATH_MAX];
 	const char *name;
 	uid_t owner;
@@ -90,8 +91,8 @@ static int fail_to_keep(struct jl_report *report, int err)
 		cause = "the file has a later release's format, and is left alone";
 	else if (err == -EPERM || err == -ELOOP)
 		cause = "another user could have written it, its folder, or its .lock or .fifo "
-			"file, "
-			"or it is not a plain file; choose a folder that only this user can write";
+			"file, or it is not a plain file; choose a folder that only this user can "
+			"write";
 	else if (err == -EAGAIN)
 		cause = "another process is storing them, and may be stopped";
 	return jl_fail(report, -err, "%s: cannot keep rules there: %s", kept.path, cause);
@@ -141,12 +142,26 @@ static int open_kept(const char *suffix, int flags, mode_t type)
 	return fd;
 }
 
-/* Makes sure that @fd is open, and that its file has not been removed. */
-static int reopen_kept(struct jl_fd *fd, const char *suffix, int flags, mode_t type)
+/* Whether the path still leads to @fd. Out of the folder's reach, only a removal shows. */
+static bool is_in_place(const struct jl_fd *fd, const char *suffix)
 {
+	static char path[PATH_MAX + 8]; /* too large for a small stack */
 	struct stat status;
 
-	if (jl_fd_is_ours(fd) && (fstat(fd->number, &status) || status.st_nlink))
+	(void)snprintf(path, sizeof(path), "%s%s", kept.path, suffix);
+	if (!stat(kept.folder, &status) && status.st_ino == kept.folder_inode) {
+		if (!lstat(path, &status))
+			return status.st_ino == fd->inode;
+		if (errno == ENOENT)
+			return false;
+	}
+	return fstat(fd->number, &status) || status.st_nlink;
+}
+
+/* Makes sure that @fd is open, and that its file has not been removed or renamed. */
+static int reopen_kept(struct jl_fd *fd, const char *suffix, int flags, mode_t type)
+{
+	if (jl_fd_is_ours(fd) && is_in_place(fd, suffix))
 		return 0;
 	jl_fd_close(fd);
 
@@ -663,11 +678,13 @@ static int start_keeping(struct jl_report *report, const void *path)
 	jl_read_line("/proc/sys/kernel/random/boot_id", kept.boot_id, sizeof(kept.boot_id));
 
 	int err = jl_path_absolute(path, kept.path);
+	struct stat folder;
 
 	if (err)
 		return fail_to_keep(report, err);
 	kept.name = strrchr(kept.path, '/') + 1;
 	memcpy(kept.folder, kept.path, (size_t)(kept.name - kept.path));
+	kept.folder_inode = stat(kept.folder, &folder) ? 0 : folder.st_ino;
 	kept.is_wanted = *kept.name;
 	return kept.is_wanted ? run_keeper(report) : fail_to_keep(report, -EISDIR);
 }

@@ -466,6 +466,21 @@ static void an_older_or_missing_file_gets_the_rules_in_force_again(void)
 	await(in(new, run));
 }
 
+static void a_renamed_file_is_made_again_for_every_generation(void)
+{
+	prepare();
+
+	struct worker old = start_generation();
+
+	(void)start_generation();
+	assert_true(set_succeeds("key=on"));
+	assert_ok(rename(KEPT, KEPT ".bak"));
+	await(!access(KEPT, F_OK));
+	assert_int_equal(run_after_restart(), 4);
+	assert_true(set_succeeds("key=off"));
+	assert_int_equal(in(old, run), 0);
+}
+
 static void a_set_waits_for_the_others_to_find_a_new_fifo(void)
 {
 	prepare();
@@ -558,6 +573,7 @@ RUN_TESTS(TEST(a_default_withdraws_the_calls_of_every_generation),
 	  TEST(a_damaged_file_is_named_and_left_alone),
 	  TEST(a_file_that_is_damaged_under_the_service_fails_each_set),
 	  TEST(an_older_or_missing_file_gets_the_rules_in_force_again),
+	  TEST(a_renamed_file_is_made_again_for_every_generation),
 	  TEST(a_set_waits_for_the_others_to_find_a_new_fifo),
 	  TEST(a_followers_own_socket_keeps_its_rules_too),
 	  TEST(what_a_stranger_could_have_written_is_refused),
