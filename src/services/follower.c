@@ -28,7 +28,8 @@ static struct jl_service follower_service = {
 static struct jl_leader *nearest_leader;
 static const struct jl_leader *adopted_leader;
 static uint64_t adopted_generation;
-static bool has_left_rule_out; /* of that generation */
+static bool has_left_rule_out;	 /* of that generation */
+static bool has_sealed_conflict; /* with a rule of any generation */
 static char follower_failure[JL_FAILURE_SIZE];
 
 static bool has_met_writer; /* at the latest check */
@@ -72,18 +73,17 @@ static bool has_slot(const struct jl_leader *leader)
 }
 
 /* Returns whether the ack is a lock, and not only in the slot. */
-static bool acknowledge_table(struct jl_leader *leader, uint64_t generation, const char *failure)
+static bool acknowledge_table(struct jl_leader *leader, uint64_t generation, bool is_applied,
+			      const char *failure)
 {
 	struct jl_slot none, *slot = &none;
-	bool is_applied = !failure;
 
 	if (!has_slot(leader))
 		leader->place = claim_slot(leader);
 	if (leader->place < JL_SLOTS)
 		slot = &leader->slots->slot[leader->place];
 	leader->is_joined = true;
-	if (failure)
-		(void)snprintf(slot->failure, JL_FAILURE_SIZE, "%s", failure);
+	(void)snprintf(slot->failure, JL_FAILURE_SIZE, "%s", failure);
 	slot->has_other_pid = leader->has_other_pids;
 	slot->applied = is_applied ? generation : 0;
 	slot->tried = generation;
@@ -118,7 +118,7 @@ static struct jl_leader *choose_leader(void)
 		}
 		jl_loop_wake_on(&follower_service, leader->channel.number);
 		if (!leader->is_joined)
-			(void)acknowledge_table(leader, 0, NULL);
+			(void)acknowledge_table(leader, 0, true, "");
 
 		/* The role is written first, so it is at least as new as this generation. */
 		leader->generation = table->generation;
@@ -197,6 +197,8 @@ static int catch_up(struct jl_report *report, struct jl_leader *leader)
 	if (err)
 		(void)snprintf(follower_failure, JL_FAILURE_SIZE, "%.*s", JL_FAILURE_SIZE - 1,
 			       jl_report_last(report));
+	if (err == JL_RULE_LEFT_OUT || (!err && has_sealed_conflict))
+		has_sealed_conflict = jl_view_sealed_conflict(follower_failure, JL_FAILURE_SIZE);
 	return JL_MIN(err, 0);
 }
 
@@ -223,16 +225,21 @@ static int check_follower(struct jl_report *report)
 	struct jl_leader *chosen = choose_leader();
 	int err = catch_up(report, chosen);
 	bool shares_kept_rules = jl_kept_acknowledge(!err), is_counted = true;
-	const char *failure = err || has_left_rule_out ? follower_failure : NULL;
+	bool is_applied = !err && !has_left_rule_out;
+	const char *failure = !is_applied || has_sealed_conflict ? follower_failure : "";
 	uint64_t next = jl_loop_next_tick();
 
 	for (struct jl_leader *leader = nearest_leader; leader; leader = leader->next) {
-		if (leader->is_joined && !acknowledge_table(leader, leader->generation, failure)) {
+		if (leader->is_joined &&
+		    !acknowledge_table(leader, leader->generation, is_applied, failure)) {
 			next = JL_MIN(next, jl_clock_ns(CLOCK_MONOTONIC) + POLLING_NS);
 			is_counted &= has_slot(leader) && !leader->has_other_pids;
 		}
-		if (leader == chosen)
+		/* An older leader's rules reach this process only if they are kept. */
+		if (leader == chosen) {
 			failure = "it follows a nearer ancestor, which has rules of its own";
+			is_applied &= shares_kept_rules;
+		}
 	}
 	(void)jl_loop_schedule(&follower_service, next);
 	if (!err && !is_counted)

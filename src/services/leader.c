@@ -302,7 +302,7 @@ static int list_slot(struct jl_census *census, unsigned place, bool sees_locks)
 		.has_applied = slot->applied >= census->generation,
 	};
 
-	memcpy(member.failure, slot->failure, member.has_applied ? 0 : JL_FAILURE_SIZE - 1);
+	memcpy(member.failure, slot->failure, JL_FAILURE_SIZE - 1);
 	for (size_t i = 0; i < census->members.count; i++) {
 		if (listed[i].place == place) {
 			memcpy(listed[i].failure, member.failure, JL_FAILURE_SIZE);

@@ -325,6 +325,12 @@ static void a_sealed_key_fails_one_set_and_wedges_nothing(void)
 	assert_true(set_succeeds("key=on"));
 	assert_int_equal(in(worker, run), 4);
 	assert_int_equal(in(worker, run_fixed), 0);
+
+	/* The status stays amiss for as long as the rule is in force. */
+	assert_has(ask("1\tstatus\t\n"), named(worker, "\"fixed=on\" has no effect"));
+	assert_false(status().healthy);
+	assert_true(set_succeeds("fixed=default"));
+	assert_true(status().healthy);
 }
 
 static void force_takes_a_rule_that_matches_nothing_here(void)
@@ -468,6 +474,21 @@ static void a_set_names_a_worker_whose_parent_has_rules_of_its_own(void)
 	assert_ok(in(master, jump_label_flags_follow));
 	await(status().healthy);
 	assert_int_equal(in(master, run_in_grandchild), 4);
+}
+
+static void kept_rules_reach_a_worker_whose_parent_has_rules_of_its_own(void)
+{
+	enter_scratch();
+	assert_ok(jump_label_flags_keep("kept"));
+	assert_ok(jump_label_control_start(address.sun_path));
+
+	struct worker master = fork_worker();
+
+	assert_ok(in(master, fork_grandchild) || in(master, apply_own_rule));
+	await(in(master, run_fixed_in_grandchild));
+	assert_true(set_succeeds("key=on"));
+	assert_int_equal(in(master, run_in_grandchild), 4);
+	assert_has(ask("1\tstatus\t\n"), "it follows a nearer ancestor");
 }
 
 static void daemonize_after_watching(void)
@@ -648,6 +669,7 @@ RUN_TESTS(TEST(a_parent_needs_no_call_and_no_thread), TEST(a_parent_that_cannot_
 	  TEST(a_followers_child_follows_the_same_parent),
 	  TEST(a_fork_server_may_follow_late_or_never),
 	  TEST(a_set_names_a_worker_whose_parent_has_rules_of_its_own),
+	  TEST(kept_rules_reach_a_worker_whose_parent_has_rules_of_its_own),
 	  TEST(a_daemons_workers_follow_the_daemon),
 	  TEST(a_master_may_start_its_socket_after_its_workers),
 	  TEST(a_follower_in_another_pid_namespace_has_our_pid),
