@@ -201,11 +201,12 @@ static void remapping_leaves_nothing_behind(void)
 	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_REMAP));
 	round_trip();
 
-	int mappings = count_mappings(" "), descriptors = count_entries("/proc/self/fd");
+	/* Those of files and memfds. A sanitizer's allocator adds anonymous ones. */
+	int mappings = count_mappings("/"), descriptors = count_entries("/proc/self/fd");
 
 	for (int i = 0; i < 50; i++)
 		round_trip();
-	assert_int_equal(count_mappings(" "), mappings);
+	assert_int_equal(count_mappings("/"), mappings);
 	assert_int_equal(count_entries("/proc/self/fd"), descriptors);
 	assert_true(count_mappings("memfd:jumplabel") > 0);
 }
@@ -403,14 +404,17 @@ static void with_each_call_denied_reports_match_branches_and_they_heal(void)
 	for (size_t i = 0; i < writer_count() * COUNT(calls); i++) {
 		writer_to_try = writers[i / COUNT(calls)];
 		denied_call = calls[i % COUNT(calls)];
+#ifdef __SANITIZE_ADDRESS__
+		if (denied_call == SYS_munmap)
+			continue; /* the sanitizer aborts without it */
+#endif
 
 		int status = run_in_child(deny_one_call);
 
 		assert_true(WIFEXITED(status));
 		refusals += WEXITSTATUS(status);
 	}
-	/* membarrier stops each writer; mprotect, one; four calls, REMAP; and pwrite, the mem file.
-	 */
+	/* membarrier stops each writer, four calls stop REMAP, and one each the other two. */
 	assert_int_equal(refusals, writer_count() == 4 ? 10 : 8);
 }
 
