@@ -96,16 +96,16 @@ class Service:
 
     # What follows from a change of rules
 
-    def wait_for_followers(self, master):
-        def is_behind():
-            if not master.status()["behind"]:
-                return None
-            # A follower that has had to leave a sealed key alone must take the next change.
-            if any(follower.model.sealed for follower in self.followers(master)):
-                master.call("apply", HARMLESS.text)
-            return f"a follower of {master.real.name} stays behind"
+    def may_stay_behind(self, master):
+        """Those that have sealed a key, which a rule in force may name."""
+        return [follower for follower in self.followers(master) if follower.model.sealed]
 
-        wait_for(is_behind)
+    def wait_for_followers(self, master):
+        if self.may_stay_behind(master):
+            self.set([HARMLESS])  # It waits for them, which the status does not.
+        else:
+            name = master.real.name
+            wait_for(lambda: master.status()["behind"] and f"a follower of {name} stays behind")
 
     def take_masters_rules(self, follower):
         follower.model.rules = dict(follower.master.model.rules)
@@ -149,19 +149,24 @@ class Service:
         result = self.driver.request("set", *options, join(rules))
         # On a busy machine a process may be late. Then set fails, but the rules are set.
         was_late = len(self.reached_by_set()) > 1 and time.monotonic() - start >= SET_WAITS
+        # Each process repeats the set on its own flags, and may have to refuse it.
+        refusers = [m for m in self.reached_by_set() if m.model.check(rules, CALL, is_forced=True)]
         sealed = [m for m in self.reached_by_set() if any(map(m.model.names_sealed_flag, rules))]
-        require(result.returncode == 0 or was_late or sealed, f"set failed: {result.stderr}")
-        for member in sealed:
-            if member.model.would_flip_sealed_key(rules[-1]):
-                is_named = result.returncode and str(member.real.pid) in result.stderr
-                require(is_named, f"set hides that {member.real.name} has sealed the key")
+        may_fail = was_late or refusers or sealed
+        require(result.returncode == 0 or may_fail, f"set failed: {result.stderr}")
+        for member in refusers + [m for m in sealed if m.model.would_flip_sealed_key(rules[-1])]:
+            is_named = result.returncode and str(member.real.pid) in result.stderr
+            require(
+                is_named or "..." in result.stderr, f"set hides the fault of {member.real.name}"
+            )
 
         server = self.server
         if self.keeps_rules:
             self.kept = added(self.kept, rules)
-            server.model.add_rules([rule for rule in rules if rule.word == DEFAULT])
             for member in self.reached_by_set():
                 member.model.rules[KEPT] = self.kept
+                if member not in refusers:
+                    member.model.add_rules([rule for rule in rules if rule.word == DEFAULT])
         else:
             server.model.add_rules(rules)
         for follower in self.followers(server):

@@ -24,7 +24,10 @@ class Views(OperatedCase):
         )
         self.ctl("set", "net.tx=default", "net.rx=off for 2h")
         self.assertEqual(
-            [(r["name"], r["rule"], r["line"], r["decides"]) for r in self.rows("explain", "NET.*")],
+            [
+                (r["name"], r["rule"], r["line"], r["decides"])
+                for r in self.rows("explain", "NET.*")
+            ],
             [
                 ("net.rx", "net.rx=off", None, "yes"),
                 ("net.rx", "net.*=on", 2, "no"),
