@@ -10,7 +10,8 @@ FILES = {
     "inc/util.h": 'static inline void help(void) { jump_label_debug("c", "util"); }\n',
     "src/main.c": '#include "../inc/util.h"\nvoid dial(void), tally(void);\n'
     'int main(void) { jump_label_debug("c", "main"); help(); dial(); tally(); }\n',
-    "src/net/dial.c": '#include <util.h>\nvoid dial(void) { jump_label_debug("c", "dial"); help(); }\n',
+    "src/net/dial.c": "#include <util.h>\n"
+    'void dial(void) { jump_label_debug("c", "dial"); help(); }\n',
     "lib/tally.c": 'void tally(void) { jump_label_debug("c", "tally"); }\n',
 }
 CHOICES = {

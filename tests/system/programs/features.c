@@ -39,10 +39,16 @@ JUMP_LABEL_FLAG(key.key, "key", "");
 #define TEN(each, n)                                                                            \
 	each(n##0) each(n##1) each(n##2) each(n##3) each(n##4) each(n##5) each(n##6) each(n##7) \
 		each(n##8) each(n##9)
-#define MANY(each)                                                                                 \
-	TEN(each, 1)                                                                               \
-	TEN(each, 2) TEN(each, 3) TEN(each, 4) TEN(each, 5) TEN(each, 6) TEN(each, 7) TEN(each, 8) \
-		TEN(each, 9) TEN(each, 10) TEN(each, 11) TEN(each, 12) TEN(each, 13) TEN(each, 14)
+#define MANY(each)   \
+	TEN(each, 1) \
+	TEN(each, 2) \
+	TEN(each, 3) \
+	TEN(each, 4) \
+	TEN(each, 5) \
+	TEN(each, 6) \
+	TEN(each, 7) \
+	TEN(each, 8) \
+	TEN(each, 9) TEN(each, 10) TEN(each, 11) TEN(each, 12) TEN(each, 13) TEN(each, 14)
 
 MANY(FLAG)
 
