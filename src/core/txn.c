@@ -170,7 +170,7 @@ int jl_txn_change(struct jl_txn *txn, struct static_key *key, enum jump_label_op
 	int count = jl_key_next_count(key);
 
 	if (op == JL_INC_NOT_DISABLED && (!count || count == INT_MAX))
-		return JL_SKIP;
+		return JL_NOT_INCREMENTED;
 	switch (op == JL_INC_NOT_DISABLED ? JUMP_LABEL_INC : op) {
 	case JUMP_LABEL_ENABLE:
 		/* If the only reference awaits a deferred release, it becomes the caller's. */

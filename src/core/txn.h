@@ -138,8 +138,10 @@ void jl_txn_set_flags(struct jl_txn *txn, struct static_key *key, unsigned mask,
 void jl_txn_override(struct jl_txn *txn, struct static_key *key, int value);
 void jl_txn_withdraw_override(struct jl_txn *txn, struct static_key *key);
 
-/* An inc of a key that has a user. At a count of 0 or INT_MAX, its result is a silent JL_SKIP. */
+/* An inc of a key that has a user. At a count of 0 or INT_MAX it returns JL_NOT_INCREMENTED. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): it is not a public operation */
 #define JL_INC_NOT_DISABLED ((enum jump_label_op)0x6a6c)
+#define JL_NOT_INCREMENTED 1
 
 /* Stages one operation, if the key's count allows it. */
 int jl_txn_change(struct jl_txn *txn, struct static_key *key, enum jump_label_op op);

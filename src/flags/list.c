@@ -87,8 +87,9 @@ static int make_room_for_rule(struct jl_rules *rules, const struct jl_rule *rule
 
 void jl_rules_add(struct jl_rules *rules, struct jl_rule *rule)
 {
-	if (!rules || rules->error ||
-	    (rules->error = rule ? make_room_for_rule(rules, rule) : -ENOMEM))
+	if (rules && !rules->error)
+		rules->error = rule ? make_room_for_rule(rules, rule) : -ENOMEM;
+	if (!rules || rules->error)
 		return;
 	rules->rule[rules->count++] = jl_rule_get(rule);
 	rules->patterns += jl_rule_is_broad(rule);
@@ -330,7 +331,7 @@ int jl_rules_merge(const struct jl_rules *older, const struct jl_rules *newer, u
 		sift(&sieve, older);
 	}
 	/* A "default" with no rule before it has nothing to withdraw. */
-	for (size_t i = sieve.count; i--;)
+	for (size_t i = sieve.count; *merged && i--;)
 		if ((*merged)->count || jl_rule_decides(sieve.survivor[i]))
 			jl_rules_add(*merged, sieve.survivor[i]);
 	free(sieve.by_glob.heads);

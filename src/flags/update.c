@@ -220,7 +220,7 @@ static JL_OWN_FRAME void record_events(struct jl_txn *txn, struct jl_flag *flags
 			continue;
 		events[at].sites += jl_registry_sites_of(flag->key);
 		events[at].old_value |= flag->old_value;
-		events[at].value |= flag->key->enabled;
+		events[at].value |= static_key_enabled(flag->key);
 	}
 	for (size_t i = 0; i < used; i++)
 		jl_history_add(txn, &events[i]);

@@ -402,7 +402,7 @@ static void take_kept_rules(struct jl_transfer *transfer, const struct jl_transf
 	jl_rules_put(transfer->rules[JL_PRIORITY_KEPT]);
 	jl_rules_put(transfer->set);
 	transfer->rules[JL_PRIORITY_KEPT] = jl_rules_get(rules);
-	transfer->set = jl_kept_sequence && found->set ? jl_rules_get(found->set) : NULL;
+	transfer->set = jl_kept_sequence ? jl_rules_get(found->set) : NULL;
 	transfer->kept_sequence = sequence;
 	transfer->origin = (struct jl_origin){ .source = JUMP_LABEL_SOURCE_SOCKET };
 	if (rules->count) {
@@ -437,7 +437,7 @@ static int read_newer_rules(struct jl_service *service, struct jl_transfer *tran
 		found = (struct jl_transfer){ 0 };
 		err = read_kept(is_keeper ? 0 : transfer->kept_sequence, &header, &found);
 	}
-	if (!err && header.sequence > transfer->kept_sequence)
+	if (!err && found.set && header.sequence > transfer->kept_sequence)
 		take_kept_rules(transfer, &found, header.sequence);
 	jl_transfer_free(&found);
 	return is_keeper ? err : 0;

@@ -307,7 +307,8 @@ static void a_thread_that_is_stuck_in_fflush_stops_no_set(void)
 
 	needs_no_other_threads();
 	enter_scratch();
-	assert_ok(jump_label_control_start("socket") || pipe2(stalled, O_NONBLOCK));
+	assert_ok(pipe2(stalled, O_NONBLOCK));
+	assert_ok(jump_label_control_start("socket"));
 	while (write(stalled[1], "x", 1) == 1)
 		;
 	assert_ok(fcntl(stalled[1], F_SETFL, 0));
