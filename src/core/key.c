@@ -62,14 +62,14 @@ int jl_set_number(struct static_int *number, int value, const void *caller)
 
 JL_ENTRY int jump_label_apply(const struct jump_label_change *changes, size_t count)
 {
-	return jl_copy_in_charge()->apply(changes, count, JL_CALLER);
+	return jl_serving_instance()->apply(changes, count, JL_CALLER);
 }
 
 static bool change_one_key(struct static_key *key, enum jump_label_op op, const void *caller)
 {
 	struct jump_label_change change = { key, op };
 
-	return jl_kernel_result(jl_copy_in_charge()->apply(&change, 1, caller));
+	return jl_kernel_result(jl_serving_instance()->apply(&change, 1, caller));
 }
 
 JL_ENTRY bool static_key_enable(struct static_key *key)
@@ -115,11 +115,11 @@ int jump_label_set_hot(struct static_key *key, bool hot)
 
 JL_ENTRY int static_int_set(struct static_int *number, int value)
 {
-	const struct jl_copy *copy = jl_copy_in_charge();
+	const struct jl_instance *instance = jl_serving_instance();
 
-	if (jl_copy_has(copy, set_number))
-		return copy->set_number(number, value, JL_CALLER);
-	return jl_copy_lacks("numbers");
+	if (jl_instance_has(instance, set_number))
+		return instance->set_number(number, value, JL_CALLER);
+	return jl_instance_lacks("numbers");
 }
 
 const char *jump_label_version(void)
@@ -129,7 +129,7 @@ const char *jump_label_version(void)
 
 int jump_label_verify(void)
 {
-	return jl_copy_in_charge()->verify();
+	return jl_serving_instance()->verify();
 }
 
 bool jump_label_text_reserved(const void *start, const void *end)

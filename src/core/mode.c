@@ -116,7 +116,7 @@ int jl_init(void)
 
 int jump_label_init(void)
 {
-	return jl_copy_in_charge()->init();
+	return jl_serving_instance()->init();
 }
 
 int jump_label_prefault(void)

@@ -301,25 +301,25 @@ bool jl_polled_grace_is_over(void)
  */
 void(jump_label_read_lock)(void)
 {
-	const struct jl_copy *copy = jl_copy_in_charge();
+	const struct jl_instance *instance = jl_serving_instance();
 
-	if (jl_copy_has(copy, wait_for_readers))
-		copy->read_lock();
+	if (jl_instance_has(instance, wait_for_readers))
+		instance->read_lock();
 }
 
 void(jump_label_read_unlock)(void)
 {
-	const struct jl_copy *copy = jl_copy_in_charge();
+	const struct jl_instance *instance = jl_serving_instance();
 
-	if (jl_copy_has(copy, wait_for_readers))
-		copy->read_unlock();
+	if (jl_instance_has(instance, wait_for_readers))
+		instance->read_unlock();
 }
 
 int jump_label_wait_for_readers(void)
 {
-	const struct jl_copy *copy = jl_copy_in_charge();
+	const struct jl_instance *instance = jl_serving_instance();
 
-	if (jl_copy_has(copy, wait_for_readers))
-		return copy->wait_for_readers();
-	return jl_copy_lacks("readers");
+	if (jl_instance_has(instance, wait_for_readers))
+		return instance->wait_for_readers();
+	return jl_instance_lacks("readers");
 }

@@ -199,11 +199,11 @@ JL_DEFINE_HOOKS(.order = JL_HOOKS_PROBES, .remove_module = remove_probes_of_modu
 static int request_probe_change(struct jump_label_tracepoint *tracepoint, void (*function)(void),
 				void *data, bool add, const void *caller)
 {
-	const struct jl_copy *copy = jl_copy_in_charge();
+	const struct jl_instance *instance = jl_serving_instance();
 
-	if (jl_copy_has(copy, change_probe))
-		return copy->change_probe(tracepoint, function, data, add, caller);
-	return jl_copy_lacks("tracepoints");
+	if (jl_instance_has(instance, change_probe))
+		return instance->change_probe(tracepoint, function, data, add, caller);
+	return jl_instance_lacks("tracepoints");
 }
 
 JL_ENTRY int jump_label_probe_register(struct jump_label_tracepoint *tracepoint,
