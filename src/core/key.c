@@ -19,7 +19,7 @@ static int apply_changes(const struct jump_label_change *changes, size_t count, 
 	return jl_txn_end(&txn, err ? err : jl_txn_commit(&txn));
 }
 
-int jl_apply(const struct jump_label_change *changes, size_t count, const void *caller)
+int jl_change_keys(const struct jump_label_change *changes, size_t count, const void *caller)
 {
 	if (count == 1 && changes && jl_txn_recount(changes->key, changes->op))
 		return 0;

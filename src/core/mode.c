@@ -49,7 +49,7 @@ static int reshape_sites(struct jl_report *report)
 			err = jl_queue_offer(report, module, site, jl_form_for(site, jumps));
 		}
 	}
-	return jl_apply_queue(report, err, false, began);
+	return jl_patch_queue(report, err, false, began);
 }
 
 /* A key that never changes may be read-only. One with a cookie has been written before. */

@@ -210,7 +210,7 @@ size_t jl_engine_capacity(void);
 int jl_engine_probe(struct jl_report *report, bool every_site);
 
 /* @is_unsynced leaves out all syncs, for sites that no other thread is near. */
-int jl_engine_apply(struct jl_report *report, struct jump_label_batch batch, bool is_unsynced);
+int jl_patch_batch(struct jl_report *report, struct jump_label_batch batch, bool is_unsynced);
 
 /* Makes the sync that quiet changes have left out. */
 int jl_engine_sync(struct jl_report *report);

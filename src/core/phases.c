@@ -287,7 +287,7 @@ static enum jl_promise promise_of_mode(int err)
 	return jl_engine_is_quiet() ? JL_PROMISE_WRITTEN : JL_PROMISE_SYNCED;
 }
 
-int jl_engine_apply(struct jl_report *report, struct jump_label_batch batch, bool is_unsynced)
+int jl_patch_batch(struct jl_report *report, struct jump_label_batch batch, bool is_unsynced)
 {
 	if (!batch.count)
 		return 0;

@@ -249,7 +249,7 @@ static int transform_entry(struct jump_entry *entry, enum jump_label_type type, 
 
 	err = check_transform(report, entry, type, &place);
 	if (!err)
-		err = jl_apply_queue(
+		err = jl_patch_queue(
 			report,
 			offer_by_hand(report, place.module, place.site, type == JUMP_LABEL_JMP),
 			is_unsynced, jl_clock_ns(CLOCK_MONOTONIC));
@@ -299,5 +299,5 @@ int jump_label_transform_apply(void)
 	if (err)
 		return err;
 	err = drain_held_queue(hold, hold->txn.report);
-	return jl_hold_leave(hold, jl_apply_queue(hold->txn.report, err, false, began));
+	return jl_hold_leave(hold, jl_patch_queue(hold->txn.report, err, false, began));
 }

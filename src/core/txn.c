@@ -218,7 +218,7 @@ bool jl_kernel_result(int err)
 	return !err;
 }
 
-static int validate_staged(struct jl_txn *txn)
+static int derive_and_check(struct jl_txn *txn)
 {
 	int err = txn->staging_error;
 
@@ -253,14 +253,14 @@ static int patch_sites(struct jl_txn *txn, bool must_repair)
 	int err = jl_collect(txn);
 	bool only_repairs = !err && !must_repair && !jl_queue_has_staged;
 
-	err = jl_apply_queue(txn->report, err, false, began);
+	err = jl_patch_queue(txn->report, err, false, began);
 	txn->cost.syncs = jl_stats[JL_COUNT_SYNCS] - syncs;
 	txn->cost.nanoseconds = jl_stats[JL_COUNT_NANOSECONDS] - nanoseconds;
 	/* A failed repair of other keys is logged, but it is no reason to lose this count. */
 	return only_repairs ? 0 : err;
 }
 
-static int patch_staged(struct jl_txn *txn, bool must_repair)
+static int patch_if_needed(struct jl_txn *txn, bool must_repair)
 {
 	txn->cost.syncs = txn->cost.nanoseconds = 0;
 	jl_pages_retry_close();
@@ -288,10 +288,10 @@ static void publish_staged(struct jl_txn *txn)
 /* A commit flows one way: validate the keys, collect and patch their sites, publish the keys. */
 int jl_txn_commit(struct jl_txn *txn)
 {
-	int err = validate_staged(txn);
+	int err = derive_and_check(txn);
 
 	if (!err)
-		err = patch_staged(txn, false);
+		err = patch_if_needed(txn, false);
 	if (!err)
 		publish_staged(txn);
 	jl_txn_discard(txn);
@@ -310,10 +310,10 @@ static void prefault_new_modules(struct jl_report *report)
 
 int jl_txn_force(struct jl_txn *txn)
 {
-	(void)validate_staged(txn);
+	(void)derive_and_check(txn);
 	prefault_new_modules(txn->report);
 
-	int err = patch_staged(txn, false);
+	int err = patch_if_needed(txn, false);
 
 	publish_staged(txn);
 	jl_txn_discard(txn);
@@ -325,7 +325,7 @@ int jl_txn_heal(struct jl_txn *txn)
 	if (!jl_verify_all(NULL, false) && !jl_needs_repair())
 		return 0;
 
-	int err = patch_staged(txn, true);
+	int err = patch_if_needed(txn, true);
 
 	return err ? err : jl_verify_all(txn->report, false);
 }
@@ -339,8 +339,8 @@ static bool stays_on(int count, enum jump_label_op op)
 
 /*
  * This skips the report and the staging, which take most of a commit's time. It applies the tests
- * of stage_key, validate_staged and patch_staged, and leaves any refusal to a commit, which can say
- * why. It holds the key lock, so it still waits for the change that turned the key on.
+ * of stage_key, derive_and_check and patch_if_needed, and leaves any refusal to a commit, which can
+ * say why. It holds the key lock, so it still waits for the change that turned the key on.
  */
 bool jl_txn_recount(struct static_key *key, enum jump_label_op op)
 {

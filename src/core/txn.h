@@ -198,7 +198,7 @@ int jl_collect(struct jl_txn *txn);
  * Patches what is queued, unless queueing has failed with @err, and counts the time since @began.
  * After any error, every module is stale.
  */
-int jl_apply_queue(struct jl_report *report, int err, bool is_unsynced, uint64_t began);
+int jl_patch_queue(struct jl_report *report, int err, bool is_unsynced, uint64_t began);
 
 /*
  * Each reads the sites, marks a module as stale if one disagrees with its key, and names the first
