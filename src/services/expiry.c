@@ -31,8 +31,8 @@ static int end_due_rules(struct jl_report *report)
 	return err ? err : jl_expiry_arm(report);
 }
 
-int jl_expiry_parse(struct jl_report *report, const struct jl_origin *origin, const void *bytes,
-		    size_t size, struct jl_rules **rules)
+int jl_parse_and_arm_timer(struct jl_report *report, const struct jl_origin *origin,
+			   const void *bytes, size_t size, struct jl_rules **rules)
 {
 	int err = jl_source_parse(report, origin, bytes, size, rules);
 
@@ -63,7 +63,8 @@ JL_ENTRY int jump_label_flags_apply(const char *rules)
 		return jl_refuse(EINVAL, "the rules are NULL; pass a string such as \"name=on\"");
 	jl_report_open(&report);
 
-	int err = jl_expiry_parse(&report, &origin, rules, strnlen(rules, JL_INPUT_MAX + 1), &list);
+	int err = jl_parse_and_arm_timer(&report, &origin, rules, strnlen(rules, JL_INPUT_MAX + 1),
+					 &list);
 
 	if (!err)
 		err = jl_source_add(&report, &origin, list, NULL);

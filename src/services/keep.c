@@ -593,13 +593,13 @@ static int add_under_kept_lock(struct jl_report *report, const struct jl_origin 
 	return err;
 }
 
-int jl_kept_add(struct jl_report *report, const struct jl_origin *origin, struct jl_rules *rules,
-		const struct jl_set_options *options)
+int jl_set_apply(struct jl_report *report, const struct jl_origin *origin, struct jl_rules *rules,
+		 const struct jl_set_options *options)
 {
 	(void)jl_loop_lock(report);
 
-	int err = (keep_service.is_running ? add_under_kept_lock : jl_add_set)(report, origin,
-									       rules, options);
+	int err = keep_service.is_running ? add_under_kept_lock(report, origin, rules, options)
+					  : jl_add_set(report, origin, rules, options);
 
 	jl_loop_unlock(report);
 	return err;

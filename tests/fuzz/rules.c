@@ -36,7 +36,7 @@ static int apply(enum jump_label_source source, const uint8_t *data, size_t size
 				       jl_source_replace(&report, &origin, &contents, false));
 
 	struct jl_rules *rules;
-	int err = jl_expiry_parse(&report, &origin, data, size, &rules);
+	int err = jl_parse_and_arm_timer(&report, &origin, data, size, &rules);
 
 	if (!err)
 		err = jl_source_add(&report, &origin, rules, NULL);
