@@ -30,8 +30,8 @@ int jl_queue_check(struct jl_report *report, const struct jl_module *module,
 		   const struct jl_site *site, enum jl_form wanted);
 
 /*
- * Checks the site likewise, and queues it unless it has that form. From here on the site counts as
- * having it, until jl_queue_note_failure says otherwise. Offer a site only once in a change.
+ * Checks the site likewise, and queues it unless it has that form. This sets site->form before any
+ * write, and jl_queue_note_failure corrects it if the write fails. Offer a site once in a change.
  */
 int jl_queue_offer(struct jl_report *report, const struct jl_module *module, struct jl_site *site,
 		   enum jl_form wanted);
@@ -46,7 +46,7 @@ struct jump_label_batch jl_queue_take(void);
 void jl_queue_note_failure(struct jump_label_batch batch);
 
 enum {
-	JL_SKIP = 1
+	JL_SKIP = 1 /* a test wants the call left out */
 };
 
 /* Counts a call that is about to be made. Returns 0, the -errno to fail it with, or JL_SKIP. */
@@ -68,12 +68,12 @@ void jl_text_copy(uintptr_t start, uintptr_t end, uintptr_t shift);
 struct jl_pass {
 	enum jump_label_writer writer;
 	bool is_buffered; /* the stores go to jl_mem_buffer, and the writer takes them from there */
-	bool is_skipped;  /* this span is, for a test */
-	bool runs_on;	  /* this span is of plain stores, and they are made */
-	int err;	  /* the first failure, after which nothing is written */
+	bool is_skipped;  /* a test has asked for this span to be left out */
+	bool runs_on; /* the stores go straight to the text, so the span can grow without a copy */
+	int err;      /* the first failure, after which nothing is written */
 	uintptr_t start, end; /* the span so far */
-	uintptr_t limit;      /* up to which it is ready for stores */
-	uintptr_t shift;      /* from an address to where it is stored: itself, or a copy */
+	uintptr_t limit;      /* a store past this address needs jl_pass_extend first */
+	uintptr_t shift;      /* added to an address of text, to give the place of its store */
 	uintptr_t unflushed;  /* an earlier span, if the instruction cache has yet to be flushed */
 };
 

@@ -260,7 +260,7 @@ int jl_engine_probe(struct jl_report *report, bool every_site)
 	return err;
 }
 
-/* All sites were checked before the first is written, so a full queue is a slice of them. */
+/* Runs the phases for as many sites at a time as the capacity allows. All have been checked. */
 static int run_slices(struct jl_report *report, struct jump_label_batch rest, enum jl_syncs syncs)
 {
 	size_t capacity = jl_engine_capacity();
@@ -279,7 +279,7 @@ static int run_slices(struct jl_report *report, struct jump_label_batch rest, en
 	return err;
 }
 
-/* The promise follows from the mode, and not from the syncs, which the checker is to check. */
+/* The checker compares this promise with the syncs that it saw, so it must not depend on them. */
 static enum jl_promise promise_of_mode(int err)
 {
 	if (err)

@@ -8,8 +8,8 @@ static bool is_queue_unsorted;
 bool jl_queue_has_staged;
 
 /*
- * What is known to be readable, until the queue is taken. Each question is a system call. So a
- * check asks about each page, but an offer, which every change makes, asks once for each module.
+ * What is known to be readable, until the queue is taken. jl_is_readable is a system call, so
+ * jl_queue_check makes it for each page, but jl_queue_offer only once for each module.
  */
 static const struct jl_module *last_readable_module;
 static uintptr_t last_readable_page;

@@ -107,7 +107,8 @@ struct jl_txn {
 	struct static_key *staged, *last_staged;
 	size_t staged_count;
 	int staging_error; /* which the commit will return */
-	bool checks_sites; /* also of staged keys whose value stays: the caller relies on them */
+	bool checks_sites; /* the commit also reads the sites of staged keys that keep their value
+			    */
 	struct {
 		uint64_t syncs, nanoseconds;
 	} cost; /* of the commit under way, for the after_patch hooks */
@@ -190,8 +191,7 @@ enum jl_form jl_form_for(const struct jl_site *site, bool jumps);
 /* Whether even a change that moves no site has to go through jl_collect. */
 bool jl_collect_is_due(void);
 
-/* Checks the sites that the staged keys move, and those in need of repair. Queues them, or fails.
- */
+/* Checks and queues the sites that the staged keys move, and those in need of repair. */
 int jl_collect(struct jl_txn *txn);
 
 /*

@@ -213,7 +213,7 @@ static int try_writer(enum jump_label_writer writer, uintptr_t address)
 	return err ? err : rewrite_in_place(address);
 }
 
-/* Takes the result of an mprotect. Only want of memory may pass; a policy is here to stay. */
+/* Tries the other writers after mprotect has failed with @err, unless for want of memory.  */
 static int fall_back(struct jl_report *report, int err, uintptr_t address)
 {
 	if (!err || err == -ENOMEM || !may_fall_back)
@@ -365,8 +365,7 @@ static int check_writer_choice(struct jl_report *report, enum jump_label_writer 
 		return jl_fail(report, ENOTSUP,
 			       "the mem writer needs patching on x86-64; choose "
 			       "JUMP_LABEL_WRITER_AUTO");
-	/* On x86-64, mprotect interrupts the other cores to flush their TLBs. aarch64 broadcasts
-	 * that. */
+	/* mprotect interrupts the other cores on x86-64. aarch64 flushes TLBs by broadcast. */
 	if (is_quiet && jl_arch.site_size > 0 &&
 	    (choice == JUMP_LABEL_WRITER_REMAP ||
 	     (choice == JUMP_LABEL_WRITER_MPROTECT && jl_arch.mem_writer)))

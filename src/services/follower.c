@@ -202,7 +202,7 @@ static int catch_up(struct jl_report *report, struct jl_leader *leader)
 	return JL_MIN(err, 0);
 }
 
-/* A nearer leader may yet stand in for the chosen one, as a daemon does for its parent. */
+/* A live leader nearer than the chosen one will do: a daemon may start its socket after forking. */
 static int check_leader_lives(struct jl_report *report, const struct jl_leader *chosen)
 {
 	pid_t pid = 0;

@@ -271,9 +271,9 @@ static int write_and_sync(int fd, const char *bytes, size_t size, uint64_t offse
 }
 
 /*
- * Replaces the record that @header describes, and updates @header. The sequence number is no lower
- * than the time in hundredths of a second, so that it has the order of the sets whichever file they
- * went to. A new keeper starts a file at 1, so that a running one puts its own rules back.
+ * Replaces the record that @header describes, and updates @header. The sequence number is at least
+ * the time in hundredths of a second, so it orders two sets even if they went to different files.
+ * A process with no rules yet writes 1, which any running one finds outdated and overwrites.
  */
 static int write_kept(int fd, struct kept_header *header, const struct jl_rules *rules,
 		      const struct jl_rules *set)
@@ -393,7 +393,7 @@ static int open_kept_as_keeper(void)
 
 /* Applying */
 
-/* At the start, the set is one of the past. The history names whoever gave the newest rule. */
+/* A process that has just started does not repeat the latest set, which is older than it is. */
 static void take_kept_rules(struct jl_transfer *transfer, const struct jl_transfer *found,
 			    uint64_t sequence)
 {
@@ -405,6 +405,7 @@ static void take_kept_rules(struct jl_transfer *transfer, const struct jl_transf
 	transfer->set = jl_kept_sequence ? jl_rules_get(found->set) : NULL;
 	transfer->kept_sequence = sequence;
 	transfer->origin = (struct jl_origin){ .source = JUMP_LABEL_SOURCE_SOCKET };
+	/* The history names whoever gave the newest rule. */
 	if (rules->count) {
 		transfer->origin.peer_pid = rules->rule[rules->count - 1]->spec.peer_pid;
 		transfer->origin.peer_uid = rules->rule[rules->count - 1]->spec.peer_uid;
