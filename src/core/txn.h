@@ -107,8 +107,7 @@ struct jl_txn {
 	struct static_key *staged, *last_staged;
 	size_t staged_count;
 	int staging_error; /* which the commit will return */
-	bool checks_sites; /* the commit also reads the sites of staged keys that keep their value
-			    */
+	bool checks_sites; /* also read the sites of staged keys that keep their value */
 	struct {
 		uint64_t syncs, nanoseconds;
 	} cost; /* of the commit under way, for the after_patch hooks */

@@ -207,6 +207,7 @@ static JL_OWN_FRAME void record_events(struct jl_txn *txn, struct jl_flag *flags
 		if (!flag->is_pending || !flag->event)
 			continue;
 
+		int value = flag->key->enabled;
 		struct jl_event own = event_of(txn, flag);
 		size_t at = own.key ? used : 0;
 
@@ -220,7 +221,7 @@ static JL_OWN_FRAME void record_events(struct jl_txn *txn, struct jl_flag *flags
 			continue;
 		events[at].sites += jl_registry_sites_of(flag->key);
 		events[at].old_value |= flag->old_value;
-		events[at].value |= static_key_enabled(flag->key);
+		events[at].value |= value;
 	}
 	for (size_t i = 0; i < used; i++)
 		jl_history_add(txn, &events[i]);

@@ -232,8 +232,7 @@ static void print_field(const struct column *column, const char *value)
 			       *value ? show_value(column, value) : "-"));
 }
 
-/* Its one row is too wide for a terminal, so each column gets a line, as does each item of a list.
- */
+/* Its one row is too wide for a terminal, so each column and each item of a list gets a line. */
 void print_status(struct reply *reply)
 {
 	hide_column(reply, "follower_pids");
