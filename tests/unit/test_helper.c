@@ -356,7 +356,6 @@ static bool parent_lingers;
 static void daemonize_too_late(void)
 {
 	int is_running[2];
-	pid_t parent = getpid();
 	char byte;
 
 	jump_label_set_log(NULL);
@@ -367,8 +366,7 @@ static void daemonize_too_late(void)
 		_exit(parent_lingers && read(is_running[0], &byte, 1) != 1);
 	if (parent_lingers) {
 		assert_true(status_now().healthy && write(is_running[1], "", 1) == 1);
-		await(getppid() != parent);
-		assert_int_equal(status_now().error, -ESRCH);
+		await(status_now().error == -ESRCH);
 		assert_true(jump_label_loop_fd() >= 0 && !jump_label_flags_watch("flags"));
 		dprintf(STDERR_FILENO, "healthy: %d\n", status_now().healthy);
 	}
