@@ -51,57 +51,67 @@ void jl_array_free(struct jl_array *array)
 	*array = (struct jl_array){ 0 };
 }
 
-struct sort_heap {
-	char *items;
-	size_t size;
-	int (*compare)(const void *, const void *);
-};
-
-static bool item_precedes(const struct sort_heap *heap, size_t a, size_t b)
+static void swap_items(char *a, char *b, size_t size)
 {
-	return heap->compare(heap->items + a * heap->size, heap->items + b * heap->size) < 0;
-}
+	for (uint64_t spare; size >= sizeof(spare); size -= sizeof(spare)) {
+		memcpy(&spare, a + size - sizeof(spare), sizeof(spare));
+		memcpy(a + size - sizeof(spare), b + size - sizeof(spare), sizeof(spare));
+		memcpy(b + size - sizeof(spare), &spare, sizeof(spare));
+	}
+	while (size--) {
+		char spare = a[size];
 
-static void swap_items(const struct sort_heap *heap, size_t a, size_t b)
-{
-	for (size_t done = 0; done < heap->size;) {
-		char spare[128];
-		char *left = heap->items + a * heap->size + done;
-		char *right = heap->items + b * heap->size + done;
-		size_t size = JL_MIN(sizeof(spare), heap->size - done);
-
-		memcpy(spare, left, size);
-		memcpy(left, right, size);
-		memcpy(right, spare, size);
-		done += size;
+		a[size] = b[size];
+		b[size] = spare;
 	}
 }
 
-static void sift_down(const struct sort_heap *heap, size_t parent, size_t end)
+/* Moves the first item to its final place, with no greater one before it. Returns that place. */
+static char *partition(char *first, char *end, size_t size, jl_compare_fn compare)
 {
-	for (size_t child; (child = 2 * parent + 1) < end; parent = child) {
-		if (child + 1 < end && item_precedes(heap, child, child + 1))
-			child++;
-		if (!item_precedes(heap, parent, child))
-			break;
-		swap_items(heap, parent, child);
+	for (char *low = first, *high = end;;) {
+		while ((low += size) < end && compare(low, first) < 0)
+			;
+		while ((high -= size) > first && compare(high, first) > 0)
+			;
+		swap_items(low < high ? low : first, high, size);
+		if (low >= high)
+			return high;
 	}
 }
 
-/* A heap sort. Tables and queues often come sorted, and then take one pass. */
-void jl_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
+/*
+ * The pivot is chosen by a hash of the address, so that no order of the input is slow in every run.
+ * Only the smaller part takes a recursive call, which keeps the stack short.
+ */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void quicksort(char *first, char *end, size_t size, jl_compare_fn compare)
 {
-	const struct sort_heap heap = { items, size, compare };
-	size_t in_order = 1;
+	for (size_t count; (count = (size_t)(end - first) / size) > 1;) {
+		uint64_t hash = ((uintptr_t)first ^ count) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
 
-	while (in_order < count && !item_precedes(&heap, in_order, in_order - 1))
-		in_order++;
-	if (in_order >= count)
-		return;
-	for (size_t parent = count / 2; parent--;)
-		sift_down(&heap, parent, count);
-	for (size_t end = count; --end;) {
-		swap_items(&heap, 0, end);
-		sift_down(&heap, 0, end);
+		swap_items(first, first + hash % count * size, size);
+
+		char *pivot = partition(first, end, size, compare);
+
+		if (pivot - first < end - pivot) {
+			quicksort(first, pivot, size, compare);
+			first = pivot + size;
+		} else {
+			quicksort(pivot + size, end, size, compare);
+			end = pivot;
+		}
 	}
+}
+
+/* Tables and queues often come sorted, and then take one pass. */
+void jl_sort(void *items, size_t count, size_t size, jl_compare_fn compare)
+{
+	char *first = items;
+	size_t next = 1;
+
+	while (next < count && compare(first + (next - 1) * size, first + next * size) <= 0)
+		next++;
+	if (next < count)
+		quicksort(first, first + count * size, size, compare);
 }

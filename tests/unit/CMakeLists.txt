@@ -41,3 +41,4 @@ foreach(name bad_site bad_target bad_key only_bad_key overlap future)
 endforeach()
 
 add_dependencies(test_writers plugin)
+target_include_directories(test_sort PRIVATE ${PROJECT_SOURCE_DIR}/src)
