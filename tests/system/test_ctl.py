@@ -376,8 +376,8 @@ class Options(ServiceCase):
             forks.append(pid)
         self.start("sleep", PATIENCE)
         table = f"columns\thealthy:text\tfollower_pids:lines\nrow\tyes\t0\\n{forks[0]}\nend\n"
-        for words in ["status"], ["set", "a=on"]:
-            warnings = ctl("-s", Mock(self, table.encode()).path, words).stderr
+        for words, first in (["status"], []), (["set", "a=on"], [b"end\n"]):
+            warnings = ctl("-s", Mock(self, *first, table.encode()).path, words).stderr
             named = re.findall(r"warning: pid (\d+) is a forked child", warnings)
             self.assertEqual(named, [str(forks[1])])
 

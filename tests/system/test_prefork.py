@@ -184,7 +184,8 @@ class Followers(Case):
             return words
 
         def reaches(processes):
-            pids = service.wire("set", "reply.*=on")["follower_pids"]
+            service.wire("set", "reply.*=on")
+            pids = service.wire("status", "")["follower_pids"]
             return len(pids.split("\\n")) == processes
 
         with ThreadPoolExecutor() as pool:

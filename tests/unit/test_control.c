@@ -413,7 +413,7 @@ static void a_set_is_logged_and_warns_of_what_it_hides(void)
 
 	start();
 	assert_has(ask("1\tset\tnet.timestamp=on\\nnet.*=off\n"),
-		   "applied\t\nend\t\"net.timestamp=on\" has no effect");
+		   "applied\nend\t\"net.timestamp=on\" has no effect");
 	snprintf(line, sizeof(line), "pid %d, uid %u, has set: net.timestamp=on, net.*=off\n",
 		 (int)getpid(), geteuid());
 	assert_logged_once(line);

@@ -264,8 +264,8 @@ static void the_dead_and_the_execd_are_no_followers(void)
 	make_zombie(closers[0]);
 	(void)in(shell, exec_a_shell);
 	(void)in(closers[1], exec_a_shell);
-	assert_string_equal(ask("1\tset\tkey=on\n"),
-			    "columns\tresult:text\tfollower_pids:lines\nrow\tapplied\t\nend\n");
+	assert_string_equal(ask("1\tset\tkey=on\n"), "columns\tresult:text\nrow\tapplied\nend\n");
+	assert_int_equal(status().followers, 0);
 }
 
 static void *follow_on_thread(void *result)
@@ -569,11 +569,13 @@ static void a_follower_in_another_pid_namespace_has_our_pid(void)
 
 	if (in(server, fork_into_pid_namespace))
 		skip_because("a PID namespace needs CAP_SYS_ADMIN");
-	snprintf(column, sizeof(column), "applied\t%d\nend", in(server, pid_of_grandchild));
-	assert_has(ask("1\tset\tkey=on\n"), column);
+	snprintf(column, sizeof(column), "\t%d\nend", in(server, pid_of_grandchild));
+	assert_has(ask("1\tset\tkey=on\n"), "applied");
+	assert_has(ask("1\tstatus\t\n"), column);
 	assert_int_equal(in(server, run_in_grandchild), 4);
 	assert_ok(in(server, end_grandchild));
-	assert_has(ask("1\tset\tkey=off\n"), "applied\t\nend");
+	assert_has(ask("1\tset\tkey=off\n"), "applied");
+	assert_int_equal(status().followers, 0);
 }
 
 static void a_jailed_worker_follows_under_w_xor_x(void)

@@ -149,8 +149,9 @@ static void the_newest_generation_serves_and_a_set_reaches_all(void)
 
 	struct worker old = start_generation(), new = start_generation();
 
-	snprintf(column, sizeof(column), "applied\t%d\nend", (int)old.pid);
-	assert_has(ask("1\tset\tkey=on\n"), column);
+	snprintf(column, sizeof(column), "\t%d\nend", (int)old.pid);
+	assert_has(ask("1\tset\tkey=on\n"), "applied");
+	assert_has(ask("1\tstatus\t\n"), column);
 	assert_int_equal(in(old, run) + in(new, run), 8);
 	halt(old);
 	assert_has(ask("1\tset\tkey=off\n"), named(old, "no answer"));
@@ -174,8 +175,9 @@ static void an_old_generation_leaves_a_socket_that_is_being_made(void)
 
 	listens_late = true;
 	start_generation();
-	snprintf(column, sizeof(column), "applied\t%d\nend", (int)old.pid);
-	assert_has(ask("1\tset\tkey=on\n"), column);
+	snprintf(column, sizeof(column), "\t%d\nend", (int)old.pid);
+	assert_has(ask("1\tset\tkey=on\n"), "applied");
+	assert_has(ask("1\tstatus\t\n"), column);
 }
 
 static void a_default_withdraws_the_calls_of_every_generation(void)

@@ -53,14 +53,11 @@ static double time_set(bool on)
 {
 	int64_t began = now_ns();
 	int fd = socket(AF_UNIX, SOCK_STREAM, 0);
-	static char reply[16 * MOST_WORKERS]; /* it lists the followers */
+	char reply[256] = "";
 
 	CHECK(fd >= 0 && !connect(fd, (struct sockaddr *)&address, sizeof(address)));
 	CHECK(dprintf(fd, "1\tset\tkey=%s\n", on ? "on" : "off") > 0);
-
-	ssize_t size = read(fd, reply, sizeof(reply));
-
-	CHECK(size > 5 && !memcmp(reply + size - 5, "\nend\n", 5));
+	CHECK(read(fd, reply, sizeof(reply) - 1) > 0 && strstr(reply, "\nend\n"));
 
 	int64_t took = now_ns() - began;
 
