@@ -144,7 +144,7 @@ const struct jl_rules *jl_latest_set(uint64_t generation)
 /*
  * The lists are taken unchecked, so that no rule can wedge this process. The set that made them is
  * then repeated here, which changes no branch unless it withdraws this process's own calls. But it
- * is refused just as the socket would refuse it, for a sealed key or a value that doesn't suit.
+ * is refused if it names a sealed key, or a flag that cannot take its value.
  */
 int jl_transfer_apply(struct jl_report *report, const struct jl_transfer *transfer, bool is_retry)
 {
@@ -152,7 +152,7 @@ int jl_transfer_apply(struct jl_report *report, const struct jl_transfer *transf
 	int result = is_new ? adopt_changed_lists(report, transfer) : 0, err = 0;
 
 	if (!result && transfer->set && transfer->set->count) {
-		struct jl_set_options options = { .is_forced = true };
+		struct jl_set_options options = { .is_forced = true, .is_repeat = true };
 
 		result = jl_add_set(report, &transfer->origin, transfer->set, &options);
 		result = result == -EINVAL || result == -EPERM ? JL_RULE_LEFT_OUT : result;

@@ -149,8 +149,9 @@ class Service:
         result = self.driver.request("set", *options, join(rules))
         # On a busy machine a process may be late. Then set fails, but the rules are set.
         was_late = len(self.reached_by_set()) > 1 and time.monotonic() - start >= SET_WAITS
-        # Each process repeats the set on its own flags, and may have to refuse it.
-        refusers = [m for m in self.reached_by_set() if m.model.check(rules, CALL, is_forced=True)]
+        # Each process repeats the set on its own flags, and may have to refuse a plain name.
+        plain = [rule for rule in rules if not rule.has_wildcard]
+        refusers = [m for m in self.reached_by_set() if m.model.check(plain, CALL, is_forced=True)]
         sealed = [m for m in self.reached_by_set() if any(map(m.model.names_sealed_flag, rules))]
         may_fail = was_late or refusers or sealed
         require(result.returncode == 0 or may_fail, f"set failed: {result.stderr}")

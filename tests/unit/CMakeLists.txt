@@ -36,9 +36,11 @@ function(test_module name source)
 endfunction()
 
 test_module(plugin plugin.c)
+test_module(number number.c)
 foreach(name bad_site bad_target bad_key only_bad_key overlap future)
   test_module(${name} broken.c)
 endforeach()
 
 add_dependencies(test_writers plugin)
+add_dependencies(test_follow number)
 target_include_directories(test_sort PRIVATE ${PROJECT_SOURCE_DIR}/src)

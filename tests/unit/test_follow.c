@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Followers, each of which the test drives through a socket pair. */
+#include <dlfcn.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+
+#include <jumplabel/static_int.h>
 
 #include "sandbox.h"
 #include "worker.h"
@@ -341,6 +344,31 @@ static void force_takes_a_rule_that_matches_nothing_here(void)
 	assert_has(ask("1\trules\t\n"), "plugin.flag=on");
 }
 
+static DEFINE_STATIC_INT(level, 0);
+JUMP_LABEL_INT_FLAG(level, "n.level", "", 0, 9);
+
+static int load_number(void)
+{
+	return !dlopen(MODULE("number"), RTLD_NOW);
+}
+
+static int level_is_nine(void)
+{
+	return static_int_equals(&level, 9);
+}
+
+static void a_value_that_a_workers_flag_lacks_fails_only_by_name(void)
+{
+	start();
+
+	struct worker worker = fork_follower();
+
+	assert_ok(in(worker, load_number));
+	assert_true(set_succeeds("n.*=9"));
+	assert_true(in(worker, level_is_nine));
+	assert_has(ask("1\tforce\tn.depth=9\n"), named(worker, "rules:1: \"9\" is not a value"));
+}
+
 static int garbage;
 
 /* Writes to all shared memory that can be made writable. Returns how much of it could not. */
@@ -667,6 +695,7 @@ RUN_TESTS(TEST(a_parent_needs_no_call_and_no_thread), TEST(a_parent_that_cannot_
 	  TEST(a_worker_may_close_its_descriptors_before_or_after),
 	  TEST(a_sealed_key_fails_one_set_and_wedges_nothing),
 	  TEST(force_takes_a_rule_that_matches_nothing_here),
+	  TEST(a_value_that_a_workers_flag_lacks_fails_only_by_name),
 	  TEST(a_follower_cannot_change_the_others),
 	  TEST(a_followers_child_follows_the_same_parent),
 	  TEST(a_fork_server_may_follow_late_or_never),
