@@ -91,7 +91,8 @@ class AtStart(OperatedCase):
         self.serve(variable="cache.enabled=off,cache.write=oof,net.rx")
         self.assert_branches(cache=0, writes=2, rx=0)
         self.assertEqual(self.log().count("JUMP_LABEL_FLAGS:1: "), 2)
-        self.assertIn("JUMP_LABEL_FLAGS", self.status()["error"])
+        self.assertIn("JUMP_LABEL_FLAGS:1: ", str(self.status()["unmatched_rules"]))
+        self.assertFalse(self.status()["error"], "a program may take an error for a bad file")
         self.ctl("status", status=REFUSED)
 
     def test_a_call_is_still_refused_whole(self):

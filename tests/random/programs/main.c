@@ -144,10 +144,9 @@ static int do_status(void)
 {
 	struct jump_label_flags_status status = { 0 };
 	int error = jump_label_flags_get_status(&status, sizeof(status));
-	int file_error = strstr(status.message, "JUMP_LABEL_FLAGS") ? 0 : status.error;
 
 	fprintf(reply, " healthy=%d error=%d checksum=%u unmatched=%zu followers=%zu behind=%zu",
-		status.healthy, file_error, status.checksum, status.unmatched, status.followers,
+		status.healthy, status.error, status.checksum, status.unmatched, status.followers,
 		status.behind);
 	return error;
 }
