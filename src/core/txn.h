@@ -158,7 +158,7 @@ int jl_txn_force(struct jl_txn *txn);
  */
 int jl_txn_heal(struct jl_txn *txn);
 
-/* Whether jl_txn_heal is known to have work to do. It needs no lock, and reads no site. */
+/* Whether a failure has left work for jl_txn_heal. It needs no lock, and reads no site. */
 bool jl_needs_repair(void);
 
 /*

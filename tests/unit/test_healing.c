@@ -10,6 +10,7 @@
 
 #include <jumplabel/control.h>
 #include <jumplabel/deferred.h>
+#include <jumplabel/patch.h>
 
 #include "dial.h"
 #include "harness.h"
@@ -264,6 +265,37 @@ static void an_idle_loop_wakes_once_a_second_at_most(void)
 	assert_true(now_ms() - began >= 2000);
 }
 
+static void the_loop_repairs_what_a_failed_change_has_left(void)
+{
+	needs_guards();
+	enter_scratch();
+	watch_in_own_loop("flags", "# no rules");
+	assert_ok(jump_label_test_fail(JUMP_LABEL_CALL_SYNC, SYNCS_PER_QUEUE, EIO));
+	assert_false(static_branch_enable(&key));
+	assert_int_equal(run(), 4);
+	serve_until(!run());
+	assert_ok(jump_label_verify());
+}
+
+/* It is no failure, so the loop has nothing to repair. */
+static void a_site_that_was_patched_by_hand_outlasts_a_tick(void)
+{
+	struct jump_entry *entry;
+
+	enter_scratch();
+	watch_in_own_loop("flags", "# no rules");
+	assert_ok(jump_label_lock());
+	for_each_label_entry(&key, entry)
+		assert_ok(arch_jump_label_transform(entry, !jump_label_type(entry)));
+	jump_label_unlock();
+	assert_int_equal(jump_label_verify(), -EILSEQ);
+	for (int64_t began = now_ms(); now_ms() - began < 1200;)
+		serve_once();
+	assert_int_equal(run(), 4);
+	assert_true(static_branch_deferred_inc(&held));
+	assert_int_equal(run(), 0);
+}
+
 RUN_TESTS(TEST(changes_that_no_close_follows), TEST(a_writer_that_stalls_is_waited_for_and_logged),
 	  TEST(a_mount_over_the_directory), TEST(a_directory_that_was_closed_to_us),
 	  TEST(running_out_of_descriptors_is_logged_once),
@@ -271,4 +303,6 @@ RUN_TESTS(TEST(changes_that_no_close_follows), TEST(a_writer_that_stalls_is_wait
 	  TEST(the_helper_opens_what_the_program_has_closed),
 	  TEST(the_programs_loop_opens_them_when_it_is_next_run),
 	  TEST(services_can_be_started_afresh_after_a_loss),
-	  TEST(an_idle_loop_wakes_once_a_second_at_most))
+	  TEST(an_idle_loop_wakes_once_a_second_at_most),
+	  TEST(the_loop_repairs_what_a_failed_change_has_left),
+	  TEST(a_site_that_was_patched_by_hand_outlasts_a_tick))
