@@ -456,6 +456,8 @@ static void an_older_or_missing_file_gets_the_rules_in_force_again(void)
 	write_file(KEPT, backup);
 	kill(old.pid, SIGCONT);
 	await(file_has("\tkey\ton\t"));
+	assert_has(ask("1\trules\t\n"),
+		   "key=on"); /* by its reply, it has let go of the file's lock */
 
 	/* The new generation makes an empty file, which must not count as the newer. */
 	halt(old);
