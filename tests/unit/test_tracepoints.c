@@ -192,7 +192,7 @@ static void the_quiet_mode_can_change_probes_without_membarrier(void)
 	if (!HAS_QUIET_MODE)
 		skip_because("this CPU has no quiet mode");
 	needs_real_kernel();
-	assert_ok(jump_label_set_mode(JUMP_LABEL_MODE_QUIET));
+	assert_ok(set_quiet_mode());
 	assert_ok(register_trace_request(note, a));
 	assert_string_equal(hit(), "a");
 	assert_ok(unregister_trace_request(note, a));
