@@ -13,7 +13,15 @@ class Member:
         self.real, self.model, self.parent = real, model, parent
         self.master = parent.master if parent else self  # the ancestor that started as a program
         self.follows = self.has_own_rules = False
+        self.has_changed_rules = False  # since its fork, and not as a master
         self.may_lag = False  # it has rules whose time was up before it had a timer
+
+    @property
+    def fork_servers(self):
+        """Its ancestors below the master that do not follow."""
+        if self.parent in (None, self.master):
+            return []
+        return [self.parent] * (not self.parent.follows) + self.parent.fork_servers
 
     @property
     def flag_file(self):

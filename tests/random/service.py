@@ -1,8 +1,12 @@
 """A service of many processes, and which of them each change of rules must reach.
 
 A master is a process that has started as a program. It watches a file of its own. If the service
-keeps its rules there may be several, of which the newest serves the socket. Every other process is
-a descendant of a master, which may since have ended or exec'd, and has its rules if it follows.
+keeps its rules there may be several, of which the newest serves the socket, and after its end any
+other. Every other process is a descendant of a master, which may since have ended or exec'd, and has
+its rules if it follows.
+
+A fork server that changes its rules without following takes its descendants away from the master.
+The walk avoids that, and the unit tests of followers cover it.
 """
 
 import time
@@ -33,6 +37,9 @@ class Service:
     def followers(self, master):
         return [member for member in self.members if member.follows and member.master is master]
 
+    def has_followers_below(self, fork_server):
+        return any(m.follows and fork_server in m.fork_servers for m in self.members)
+
     def compare(self):
         for member in self.members:
             member.compare()
@@ -59,7 +66,7 @@ class Service:
             master.compare()
             require(not master.status()["healthy"], "the status hides a bad rule in the file")
             self.rewrite_file(master, model.rules[FILE])
-        self.wait_for_server()
+        self.wait_for_server([master])
 
     def fork(self, parent):
         parent.call("fork")
@@ -82,15 +89,18 @@ class Service:
         member.real.end(kill)
         self.members.remove(member)
         if was_server and self.masters:
-            self.wait_for_server()
+            self.wait_for_server(self.masters)
 
-    def wait_for_server(self):
+    def wait_for_server(self, candidates):
         def is_unserved():
-            if self.driver.serving_pid() == self.server.real.pid:
-                return None
+            pid = self.driver.serving_pid()
+            for master in candidates:
+                if master.real.pid == pid:
+                    self.members.sort(key=lambda member: member.real.pid == pid)
+                    return None
             self.extra_seconds += 1  # An older master looks once a second.
             self.set_clock()
-            return f"{self.server.real.name} does not serve the socket"
+            return "the socket is not served by the right master"
 
         wait_for(is_unserved)
 
@@ -121,7 +131,7 @@ class Service:
                 self.take_masters_rules(follower)
             self.wait_for_followers(member)
             return
-        member.has_own_rules = True
+        member.has_own_rules = member.has_changed_rules = True
         if not member.model.ends_rules:
             before = dict(member.model.rules)
             member.model.ends_rules = True

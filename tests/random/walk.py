@@ -130,6 +130,8 @@ class Walk:
 
     @operation(14)
     def apply_rules(self, member):
+        if self.service.has_followers_below(member):
+            return
         # A refused rule with a time limit may start a child's timer too; the manual doesn't say.
         self.service.apply(member, self.some_rules(member, 1, 3, timed=member.model.ends_rules))
 
@@ -181,6 +183,8 @@ class Walk:
 
     @operation(3)
     def load_file(self, member):
+        if self.service.has_followers_below(member):
+            return
         rules = self.some_rules(member, 0, 6)
         self.driver.write("other", self.service.file_text(rules))
         if member.call("load", "other", gives=member.model.check(rules, FILE)):
@@ -209,6 +213,8 @@ class Walk:
 
     @operation(2)
     def follow(self, member):
+        if any(server.has_changed_rules for server in member.fork_servers):
+            return
         if member.parent and not member.follows and member.master in self.service.members:
             self.service.follow(member)
 
