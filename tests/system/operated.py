@@ -8,14 +8,14 @@ from service import ctl
 
 
 class OperatedCase(Case):
-    def serve(self, rules="", variable=None, kept=()):
+    def serve(self, rules="", variable=None, kept=(), **env):
         self.program = self.folder / "server"
         if not self.program.exists():
             self.build("server", "operated.c")
         self.file, self.socket = self.folder / "flags.conf", self.folder / "flags"
         if rules is not None:
             self.file.write_text(rules)
-        env = {"JUMP_LABEL_FLAGS": variable} if variable else {}
+        env |= {"JUMP_LABEL_FLAGS": variable} if variable else {}
         with (self.folder / "log").open("w") as log:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
             self.process = self.start(self.program, self.file, self.socket, kept, env=env, **pipes)

@@ -219,6 +219,17 @@ class MovingRules(OperatedCase):
                 self.ctl("status")
                 self.stop()
 
+    def test_a_rule_that_would_flip_a_sealed_flag_does_not_spoil_the_file(self):
+        for rules in "fast=on, f*=default", "fast=on, f*=off", "fast=off, f*=on":
+            with self.subTest(rules):
+                self.serve(BEFORE_THE_SEAL=rules)
+                self.ctl("set", "cache.enabled=off")
+                before = self.branches()
+                self.replace_file(self.ctl("rules").stdout)
+                self.ctl("set", "*=default")
+                self.assertEqual(self.branches(), before)
+                self.stop()
+
     def test_a_kill_switch_for_a_plugin_that_is_not_loaded_stays_last(self):
         self.serve("plug.fast = off\n")
         self.branches("net.*=on, plug.fast=on")

@@ -45,6 +45,8 @@ int main(int argc, char **argv)
 {
 	char line[256] = "";
 
+	if (getenv("BEFORE_THE_SEAL"))
+		CHECK(!jump_label_flags_apply(getenv("BEFORE_THE_SEAL")));
 	CHECK(argc >= 3 && !jump_label_flags_watch(argv[1]) && !jump_label_seal());
 	CHECK(argc == 3 || !jump_label_flags_keep(argv[3]));
 	CHECK(!jump_label_control_start(argv[2]));
