@@ -2,13 +2,14 @@
 
 A master is a process that has started as a program. It watches a file of its own. If the service
 keeps its rules there may be several, of which the newest serves the socket, and after its end any
-other. Every other process is a descendant of a master, which may since have ended or exec'd, and has
-its rules if it follows.
+other. Every other process is a descendant of a master, which may since have ended or exec'd, and
+has its rules if it follows.
 
 A fork server that changes its rules without following takes its descendants away from the master.
 The walk avoids that, and the unit tests of followers cover it.
 """
 
+import errno
 import time
 
 from driver import require, wait_for
@@ -79,7 +80,9 @@ class Service:
     def follow(self, member):
         if member.has_own_rules:
             self.replace_own_rules(member.master)
-        member.call("follow")
+        result = member.real.call("follow")
+        may_refuse = member.model.sealed and result == -errno.EPERM  # it follows all the same
+        require(result == 0 or may_refuse, f"{member.real.name}: follow gave {result}")
         member.follows = member.model.ends_rules = True
         self.take_masters_rules(member)
 
@@ -166,7 +169,9 @@ class Service:
         may_fail = was_late or refusers or sealed
         require(result.returncode == 0 or may_fail, f"set failed: {result.stderr}")
         for member in refusers + [m for m in sealed if m.model.would_flip_sealed_key(rules[-1])]:
-            is_named = result.returncode and str(member.real.pid) in result.stderr
+            # A master that refuses the set may be named in place of its followers.
+            pids = (str(member.real.pid), str(member.master.real.pid))
+            is_named = result.returncode and any(pid in result.stderr for pid in pids)
             require(
                 is_named or "..." in result.stderr, f"set hides the fault of {member.real.name}"
             )
@@ -176,7 +181,8 @@ class Service:
             self.kept = added(self.kept, rules)
             for member in self.reached_by_set():
                 member.model.rules[KEPT] = self.kept
-                if member not in refusers:
+                flips = any(map(member.model.would_flip_sealed_key, rules))
+                if member not in refusers and not flips:
                     member.model.add_rules([rule for rule in rules if rule.word == DEFAULT])
         else:
             server.model.add_rules(rules)
