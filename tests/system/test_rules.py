@@ -206,6 +206,7 @@ class MovingRules(OperatedCase):
             ["cache.write=on", "cache.write=default for 1h"],
             ["-p", "class tls = default"],
             ["+p, net.tx=off", "*=default for 1h"],
+            ["-p", "func print_branches = default"],
         ]:
             with self.subTest(commands):
                 self.serve(self.FILE, variable="net.rx=on")
@@ -232,9 +233,23 @@ class MovingRules(OperatedCase):
 
     def test_a_kill_switch_for_a_plugin_that_is_not_loaded_stays_last(self):
         self.serve("plug.fast = off\n")
-        self.branches("net.*=on, plug.fast=on")
+        self.branches("plug.*=on, plug.fast=on")
         self.ctl("set", "plug.fast=default")
         self.assertRegex(self.ctl("rules").stdout, r"\nplug.fast=off .*\n$")
+
+    def test_a_wildcard_kill_switch_still_reaches_flags_that_are_not_loaded(self):
+        for rules, lines in [
+            ("cache.enabled=off, plug.*=on, plug.*=default", "cache.enabled=off"),
+            ("net.*=off, plug.a=on, plug.a=default", "net.*=off"),
+            ("p*=on, plug.*=default", "p*=on plug.*=default plug.*=off"),
+            ("p*=on, plug.a*=default", "p*=on plug.a*=default plug.a*=off"),
+            ("p*=on, plug.a=default", "p*=on plug.a=default plug.a=off"),
+        ]:
+            with self.subTest(rules):
+                self.serve("plug.* = off\n")
+                self.ctl("set", "--force", rules)
+                self.assertEqual([row["rule"] for row in self.rows("rules")], lines.split())
+                self.stop()
 
     def test_a_file_without_its_last_newline(self):
         self.serve("# a note")

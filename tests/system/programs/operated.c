@@ -29,6 +29,11 @@ JUMP_LABEL_ENUM_FLAG(effort, "zip.effort", "", "default", "fast", "best", "best#
 	(static_int_at_least(number, 1) + static_int_at_least(number, 2) + \
 	 static_int_at_least(number, 3))
 
+/* Two statements that differ only in their class. */
+#define TWINS(format) \
+	jump_label_debug_enabled("tls", format), jump_label_debug_enabled("twin", format)
+#define LONG_WORD "\u0437\u0430\u043f\u0440\u043e\u0441\u0430\u043c\u0438"
+
 static void print_branches(void)
 {
 	printf("rx=%d tx=%d ", static_branch_unlikely(&rx), static_branch_unlikely(&tx));
@@ -36,7 +41,9 @@ static void print_branches(void)
 	printf("fast=%d writes=%d ", static_branch_unlikely(&fast), VALUE(&writes));
 	printf("lanes=%d effort=%d ", VALUE(&lanes), VALUE(&effort));
 	printf("http=%d ", jump_label_debug_enabled("http", "request line"));
-	printf("tls=%d\n", jump_label_debug_enabled("tls", "handshake"));
+	printf("tls=%d ", jump_label_debug_enabled("tls", "handshake"));
+	printf("one=%d twin=%d\n",
+	       TWINS("x \u041f\u043e\u043b\u0443\u0447\u0435\u043d " LONG_WORD LONG_WORD));
 	fflush(stdout);
 }
 
