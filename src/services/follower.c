@@ -82,6 +82,8 @@ static bool acknowledge_table(struct jl_leader *leader, uint64_t generation, boo
 		leader->place = claim_slot(leader);
 	if (leader->place < JL_SLOTS)
 		slot = &leader->slots->slot[leader->place];
+	if (!generation || (has_left_rule_out && leader == adopted_leader))
+		slot->refused = JL_MIN(generation, adopted_generation);
 	leader->is_joined = true;
 	(void)snprintf(slot->failure, JL_FAILURE_SIZE, "%s", failure);
 	slot->has_other_pid = leader->has_other_pids;

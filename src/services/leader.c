@@ -302,9 +302,14 @@ static int list_slot(struct jl_census *census, unsigned place, bool sees_locks)
 		.has_applied = slot->applied >= census->generation,
 	};
 
+	/* Its ack may have moved on to a change that came while a set was waiting. */
+	bool has_refused = slot->refused && slot->refused >= census->generation;
+
+	member.has_applied &= !has_refused;
 	memcpy(member.failure, slot->failure, JL_FAILURE_SIZE - 1);
 	for (size_t i = 0; i < census->members.count; i++) {
 		if (listed[i].place == place) {
+			listed[i].has_applied &= !has_refused;
 			memcpy(listed[i].failure, member.failure, JL_FAILURE_SIZE);
 			return 0;
 		}

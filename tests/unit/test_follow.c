@@ -336,6 +336,26 @@ static void a_sealed_key_fails_one_set_and_wedges_nothing(void)
 	assert_true(status().healthy);
 }
 
+static void a_refusal_is_not_lost_in_a_later_change(void)
+{
+	static const char request[] = "1\tset\tfixed=on\n";
+
+	start();
+
+	struct worker worker = fork_follower();
+
+	assert_ok(in(worker, jump_label_seal));
+	halt(worker);
+
+	int client = dial();
+
+	say(client, request, strlen(request));
+	await(run_fixed());
+	assert_ok(jump_label_flags_apply("key=on"));
+	kill(worker.pid, SIGCONT);
+	assert_has(hear(client), named(worker, ""));
+}
+
 static void force_takes_a_rule_that_matches_nothing_here(void)
 {
 	start();
@@ -694,6 +714,7 @@ RUN_TESTS(TEST(a_parent_needs_no_call_and_no_thread), TEST(a_parent_that_cannot_
 	  TEST(a_follower_outlives_the_thread_that_called),
 	  TEST(a_worker_may_close_its_descriptors_before_or_after),
 	  TEST(a_sealed_key_fails_one_set_and_wedges_nothing),
+	  TEST(a_refusal_is_not_lost_in_a_later_change),
 	  TEST(force_takes_a_rule_that_matches_nothing_here),
 	  TEST(a_value_that_a_workers_flag_lacks_fails_only_by_name),
 	  TEST(a_follower_cannot_change_the_others),

@@ -191,6 +191,37 @@ static void a_default_withdraws_the_calls_of_every_generation(void)
 	assert_int_equal(in(old, run) + in(new, run), 0);
 }
 
+static int64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* Otherwise the stopped generation would see only the second set. A slow machine waits longer. */
+static void a_set_lets_the_one_before_it_be_answered_first(void)
+{
+	static const char on[] = "1\tset\tkey=on\n", off[] = "1\tset\tkey=off\n";
+
+	prepare();
+
+	struct worker old = start_generation(), new = start_generation();
+	int first = dial(), second = dial();
+
+	halt(old);
+
+	int64_t began = now_ms();
+
+	say(first, on, strlen(on));
+	await(in(new, run));
+	say(second, off, strlen(off));
+	await(!in(new, run));
+	assert_true(now_ms() - began >= 199);
+	kill(old.pid, SIGCONT);
+	await(!in(old, run));
+}
+
 static int load_plugin(void)
 {
 	return !dlopen(MODULE("plugin"), RTLD_NOW);
@@ -562,6 +593,7 @@ static void a_rule_that_was_set_before_the_call_would_not_be_kept(void)
 }
 
 RUN_TESTS(TEST(a_default_withdraws_the_calls_of_every_generation),
+	  TEST(a_set_lets_the_one_before_it_be_answered_first),
 	  TEST(a_value_that_another_generation_cannot_take_fails_that_set),
 	  TEST(only_the_sockets_rules_are_kept_and_they_outrank_calls),
 	  TEST(the_newest_generation_serves_and_a_set_reaches_all),
