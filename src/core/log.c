@@ -7,6 +7,8 @@
 #include "core/base.h"
 
 /* Returns 0 or an errno. */
+struct jl_lock jl_stderr_lock = JL_LOCK_INIT;
+
 static int write_all_to_stderr(const char *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {
@@ -73,17 +75,27 @@ static bool stderr_has_room(void)
 	return has_room;
 }
 
+static void unlock_stderr(void)
+{
+	funlockfile(stderr);
+	jl_unlock(&jl_stderr_lock);
+}
+
 /*
- * Statements and fprintf hold the stream's lock while they write, so they can't fill the pipe
+ * Statements and fprintf each hold one of these locks while they write, so they can't fill the pipe
  * between our look and our write, and we never queue up behind one that is blocked.
  */
 static bool try_lock_stderr(void)
 {
-	if (ftrylockfile(stderr))
+	if (!jl_trylock(&jl_stderr_lock))
 		return false;
+	if (ftrylockfile(stderr)) {
+		jl_unlock(&jl_stderr_lock);
+		return false;
+	}
 	if (!log_may_use_epoll || stderr_has_room())
 		return true;
-	funlockfile(stderr);
+	unlock_stderr();
 	return false;
 }
 
@@ -118,7 +130,7 @@ static void log_to_stderr(const char *line)
 
 		is_written = jl_write_stderr(text, (size_t)size);
 		unreported_drops -= is_written ? drops : 0;
-		funlockfile(stderr);
+		unlock_stderr();
 	}
 	if (!is_written) {
 		unreported_drops++;

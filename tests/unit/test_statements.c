@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Debug statements: the terms that choose them, their sink, their list and their history. */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
 
 #include <jumplabel/debug.h>
@@ -377,6 +378,31 @@ static void the_default_sink_writes_whole_and_plain_lines(void)
 	free(line);
 }
 
+static void print_to_nowhere(void)
+{
+	assert_int_equal(dup2(open("/dev/null", O_WRONLY), STDERR_FILENO), STDERR_FILENO);
+	print("in the child");
+}
+
+/* fflush(NULL) would wait for the stream's lock, and a fork, with our locks held, for fflush. */
+static void a_blocked_statement_holds_up_no_flush_and_no_child(void)
+{
+	int ends[2], saved = dup(STDERR_FILENO);
+	pthread_t thread;
+	char first;
+
+	needs_real_kernel();
+	assert_ok(apply("class plain +p"));
+	assert_true(!pipe(ends) && dup2(ends[1], STDERR_FILENO) == STDERR_FILENO);
+	assert_ok(pthread_create(&thread, NULL, print_long_lines, "x"));
+	assert_int_equal(read(ends[0], &first, 1), 1);
+	assert_ok(fflush(NULL));
+	assert_ok(run_in_child(print_to_nowhere));
+	close(ends[0]);
+	assert_ok(pthread_join(thread, NULL));
+	dup2(saved, STDERR_FILENO);
+}
+
 RUN_TESTS(TEST(terms_choose_statements), TEST(terms_that_cannot_be_read_are_refused),
 	  TEST(a_file_that_was_valid_means_what_it_did),
 	  TEST(the_highest_source_that_has_a_rule_decides), TEST(every_call_fits_a_small_stack),
@@ -386,7 +412,8 @@ RUN_TESTS(TEST(terms_choose_statements), TEST(terms_that_cannot_be_read_are_refu
 	  TEST(the_sink_gets_the_statement_and_the_whole_message),
 	  TEST(a_sink_that_does_not_return_is_called_again),
 	  TEST(a_statement_within_the_sink_is_dropped),
-	  TEST(the_default_sink_writes_whole_and_plain_lines))
+	  TEST(the_default_sink_writes_whole_and_plain_lines),
+	  TEST(a_blocked_statement_holds_up_no_flush_and_no_child))
 
 /* The statements come last, because they claim files and lines of their own. */
 
