@@ -54,6 +54,7 @@ struct reader_slot {
 
 static struct reader_slot reader_slots[READER_SLOTS];
 static atomic_uint reader_slots_used; /* no later slot has ever had an owner */
+static _Atomic pid_t slots_process;   /* in which the owners have their IDs, or 0 */
 static atomic_uint shared_readers[2], shared_phase;
 
 JUMP_LABEL_THREAD_LOCAL_ struct jump_label_reader *jump_label_own_reader;
@@ -71,10 +72,16 @@ static bool is_reading(void)
 	return jump_label_own_reader ? jump_label_own_reader->depth : own_shared_state / 2;
 }
 
-/* Finds the threads whose exit reader_exit_key did not report. */
+/*
+ * Finds the threads whose exit reader_exit_key did not report. In a child that has run no fork
+ * handler, as after _Fork, a live thread's slot has its ID in the parent, so none counts as ended.
+ */
 static bool has_thread_ended(pid_t thread)
 {
-	return syscall(SYS_tgkill, getpid(), thread, 0) && errno == ESRCH;
+	pid_t process = getpid();
+
+	return process == slots_process && syscall(SYS_tgkill, process, thread, 0) &&
+	       errno == ESRCH;
 }
 
 /* Takes the first slot that is free, or, with @from_ended, whose owner has ended. */
@@ -110,6 +117,8 @@ static void seek_reader_slot(void)
 	pid_t self = commands > 0 && (commands & READER_BARRIER) ? (pid_t)syscall(SYS_gettid) : 0;
 
 	if (self > 0) {
+		atomic_compare_exchange_strong(&slots_process, &(pid_t){ 0 }, getpid());
+
 		struct jump_label_reader *reader = take_reader_slot(self, false);
 
 		jump_label_own_reader = reader ? reader : take_reader_slot(self, true);
@@ -188,6 +197,7 @@ static void reset_readers_in_child(void)
 		else if (reader_slots[i].reader.depth)
 			reader_slots[i].reader.depth = 0;
 	}
+	slots_process = slots_process ? getpid() : 0;
 	shared_readers[0] = shared_readers[1] = 0;
 	shared_readers[own_shared_state % 2] = own_shared_state >= 2;
 }

@@ -193,6 +193,21 @@ static void a_fork_during_a_read_or_a_wait_hangs_nobody(void)
 	join(waiter);
 }
 
+static void a_fork_without_handlers_keeps_its_threads_reader(void)
+{
+	needs_real_kernel();
+	jump_label_read_lock();
+
+	pid_t child = _Fork();
+
+	if (!child) {
+		finish_reader_in_child();
+		_exit(0);
+	}
+	jump_label_read_unlock();
+	assert_ok(wait_for(child));
+}
+
 static void a_wait_that_would_deadlock_is_refused(void)
 {
 	jump_label_read_unlock(); /* it has no lock to match, and does nothing */
@@ -438,6 +453,7 @@ static void a_handler_may_read_at_any_instruction_without_a_slot(void)
 
 RUN_TESTS(TEST(a_wait_outlasts_a_nested_reader), TEST(overlapping_readers_do_not_starve_a_wait),
 	  TEST(readers_end_with_their_threads), TEST(a_fork_during_a_read_or_a_wait_hangs_nobody),
+	  TEST(a_fork_without_handlers_keeps_its_threads_reader),
 	  TEST(a_wait_that_would_deadlock_is_refused),
 	  TEST(all_of_that_holds_for_threads_past_the_pool),
 	  TEST(the_main_thread_may_exit_inside_a_reader), TEST(keys_change_during_a_wait),
