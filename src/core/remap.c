@@ -87,16 +87,17 @@ static bool put_elf_header(const struct remap_chunk *chunk)
 /*
  * The kernel would not know a uprobe's breakpoint in the copy, and would kill the process. It puts
  * a file's probes into each private mapping and into no shared one, so the two differ just there.
- * Where the file can't be opened, as in a chroot, the probes can't be found.
+ * Where the file can't be opened, as in a chroot, the probes can't be found. A program's path may
+ * be relative, or lead to its successor, so /proc is asked for its file too.
  */
-static bool leave_out_uprobes(const struct remap_chunk *chunk)
+static bool leave_out_uprobes(const struct remap_chunk *chunk, const char *path)
 {
 	bool is_written = false;
 
 	for (size_t at = 0; at < chunk->size; at += JL_SMALLEST_PAGE)
 		is_written |= !jl_page_is_shared(chunk->start + at);
 
-	int file = is_written ? open(chunk->image->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	int file = is_written ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 	const volatile char *text = (const char *)chunk->start;
 	char *probed = MAP_FAILED, *plain = MAP_FAILED;
 	bool is_done = true;
@@ -126,7 +127,8 @@ static const char *fill_and_map(const struct remap_chunk *chunk, uintptr_t addre
 	if (!put_elf_header(chunk) ||
 	    !put_in_memfd(chunk, chunk->start, chunk->size, chunk->offset) ||
 	    !put_in_memfd(chunk, bytes, size, chunk->offset + (off_t)(address - chunk->start)) ||
-	    !leave_out_uprobes(chunk))
+	    !leave_out_uprobes(chunk, chunk->image->path) ||
+	    (chunk->image->is_program && !leave_out_uprobes(chunk, "/proc/self/exe")))
 		return "pwrite";
 	if (fcntl(chunk->memfd, REMAP_ADD_SEALS, REMAP_ALL_SEALS))
 		return "fcntl";

@@ -7,6 +7,7 @@
 #include <linux/filter.h>
 #include <linux/perf_event.h>
 #include <linux/seccomp.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -283,6 +284,7 @@ static void a_uprobe_beside_a_site_is_left_out_of_the_copy(void)
 		skip_because("this process may not set a uprobe");
 	assert_int_equal(run(), 0);
 	assert_true(read(probe, &hits, sizeof(hits)) > 0 && hits == 1);
+	*(char *)getauxval(AT_EXECFN) = '?'; /* as if the program's file had been removed */
 	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_REMAP));
 	round_trip();
 }
