@@ -136,6 +136,10 @@ static const char *fill_and_map(const struct remap_chunk *chunk, uintptr_t addre
 	int flags = MAP_PRIVATE | (jl_page_is_locked(chunk->start) ? MAP_LOCKED : 0);
 	void *copy = mmap(NULL, chunk->size, chunk->protection, flags, chunk->memfd, chunk->offset);
 
+	/* A daemon that has locked its memory as root may now be over RLIMIT_MEMLOCK. */
+	if (copy == MAP_FAILED && flags & MAP_LOCKED)
+		copy = mmap(NULL, chunk->size, chunk->protection, MAP_PRIVATE, chunk->memfd,
+			    chunk->offset);
 	if (copy == MAP_FAILED)
 		return "mmap";
 	errno = -jl_text_replace(chunk->start, copy, chunk->size);

@@ -311,6 +311,11 @@ static void locked_text_stays_locked(void)
 	assert_ok(jump_label_set_writer(JUMP_LABEL_WRITER_REMAP));
 	round_trip();
 	assert_true(copy_has_flag(" lo ") && !copy_has_flag(" wr "));
+
+	/* A change matters more than the lock, which this user may no longer take. */
+	assert_ok(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 4096, 4096 }));
+	(void)!setuid(65534);
+	round_trip();
 }
 
 static enum jump_label_writer writer_to_try;
