@@ -333,7 +333,19 @@ static void descriptors_that_the_program_has_reused_are_left_alone(void)
 	assert_true(settled_state());
 }
 
-RUN_TESTS(TEST(edits_renames_and_recreation_are_followed),
+static void a_load_of_defaults_does_not_make_the_first_reading_strict(void)
+{
+	enter_scratch();
+	write_file("defaults", "key=off");
+	assert_ok(jump_label_flags_load("defaults"));
+	write_file("flags", "key=perhaps\nkey=on");
+	assert_ok(jump_label_flags_watch("flags"));
+	assert_true(run());
+	assert_logged("left out");
+}
+
+RUN_TESTS(TEST(a_load_of_defaults_does_not_make_the_first_reading_strict),
+	  TEST(edits_renames_and_recreation_are_followed),
 	  TEST(a_missing_or_bad_file_keeps_the_last_good_state),
 	  TEST(a_half_written_file_is_not_read), TEST(an_empty_file_has_to_last),
 	  TEST(rewriting_in_place_never_shows_an_empty_file), TEST(config_map_swaps_are_followed),
