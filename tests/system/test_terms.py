@@ -62,6 +62,17 @@ class Terms(Case):
                     chosen = self.chosen(f"file {row['file']} +p", program)
                     self.assertEqual(chosen.split(), [row["format"]] * row["copies"])
 
+    def test_check_knows_a_library_by_the_link_that_it_is_given(self):
+        library, link = self.folder / "tls-openssl.so.3", self.folder / "tls.so"
+        self.compile("", "-shared", "-fPIC").rename(library)
+        link.symlink_to(library.name)
+        for binary, module, status in (
+            (link, "tls.so", 0),
+            (link, "tls-*", 0),
+            (library, "tls.so", 1),
+        ):
+            ctl("check", "-b", binary, "-", input=f"module {module} +p", status=status)
+
     def test_module_however_the_program_was_started(self):
         program, link = self.compile(), self.folder / "current"
         link.symlink_to("app")
