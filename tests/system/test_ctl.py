@@ -157,6 +157,11 @@ class Incident(ServiceCase):
         )
         self.assertNotIn("VALUE", service.ctl("list").stdout)
 
+    def test_prometheus_names_a_service_once_when_its_folder_is_gone(self):
+        sockets = "-s", "run/control", "-s", self.folder / "run/control"
+        metrics = ctl(sockets, "status", "--prometheus", status=None, cwd=self.folder).stdout
+        self.assertEqual(metrics.count("\njumplabel_up{"), 1)
+
     def test_prometheus_finds_the_index_of_a_word_that_release_0_2_lists(self):
         status = b"columns\thealthy:text\nrow\tyes\nend\n"
         flags = b"columns\tname:text\tvalue:text\tallowed:text\n"
