@@ -60,7 +60,7 @@ static bool is_one_rule(const struct job *job)
 		const char *word = job->arguments[i];
 
 		if (!strcmp(word, "=") || !strcmp(word, "+p") || !strcmp(word, "-p") ||
-		    !strcmp(word, "=p"))
+		    !strcmp(word, "=p") || !strcmp(word, "=_"))
 			return true;
 	}
 	return names_term(job->arguments[0]);

@@ -233,6 +233,7 @@ class Incident(ServiceCase):
             (["set", "class", "http", "-p"], "class http -p"),
             (["set", "class http", "-p", "-t", "9"], "class http -p"),
             (["set", "format", "a=b", "+p"], 'format "a=b" +p'),
+            (["set", "class db", "=_"], "class db =_"),
             (["set", "format", "a b=on"], 'format "a b"=on'),
             (["set", "class http=on", "file=off"], "class http=on\\nfile=off"),
         ]:
