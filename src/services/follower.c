@@ -32,7 +32,7 @@ static bool has_left_rule_out;	 /* of that generation */
 static bool has_sealed_conflict; /* with a rule of any generation */
 static char follower_failure[JL_FAILURE_SIZE];
 
-static bool has_met_writer; /* at the latest check */
+static bool has_met_writer, shares_kept_rules; /* at the latest check */
 static pid_t pid_after_fork;
 static atomic_int has_probed; /* not a bool, which riscv64 cannot exchange without libatomic */
 
@@ -87,6 +87,7 @@ static bool acknowledge_table(struct jl_leader *leader, uint64_t generation, boo
 	leader->is_joined = true;
 	(void)snprintf(slot->failure, JL_FAILURE_SIZE, "%s", failure);
 	slot->has_other_pid = leader->has_other_pids;
+	slot->is_on_fifo = generation && shares_kept_rules;
 	slot->applied = is_applied ? generation : 0;
 	slot->tried = generation;
 
@@ -226,11 +227,11 @@ static int check_follower(struct jl_report *report)
 {
 	struct jl_leader *chosen = choose_leader();
 	int err = catch_up(report, chosen);
-	bool shares_kept_rules = jl_kept_acknowledge(!err), is_counted = true;
-	bool is_applied = !err && !has_left_rule_out;
+	bool is_applied = !err && !has_left_rule_out, is_counted = true;
 	const char *failure = !is_applied || has_sealed_conflict ? follower_failure : "";
 	uint64_t next = jl_loop_next_tick();
 
+	shares_kept_rules = jl_kept_acknowledge(!err);
 	for (struct jl_leader *leader = nearest_leader; leader; leader = leader->next) {
 		if (leader->is_joined &&
 		    !acknowledge_table(leader, leader->generation, is_applied, failure)) {

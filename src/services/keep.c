@@ -24,7 +24,7 @@
  * file, and a writer lists the acks after it has written, so one of the two sees the other.
  *
  * A follower that has closed these descriptors opens them again. If it can't, it gets the kept
- * rules from its leader's table. So a leader's ack waits for each follower that holds no lock.
+ * rules from its leader's table. So a leader's ack waits for each follower that is not on the FIFO.
  */
 #include "services/services.h"
 
@@ -490,7 +490,7 @@ bool jl_kept_acknowledge(bool is_right)
 			     is_applied);
 }
 
-/* Returns false, and leaves the ack as it is, if a follower without a lock has yet to answer. */
+/* Returns false, and leaves the ack as it is, if a follower that is not on the FIFO is silent. */
 static bool acknowledge_as_leader(struct jl_report *report, bool is_right)
 {
 	struct jl_census census = { .generation = jl_leader_update(report) };
@@ -498,8 +498,8 @@ static bool acknowledge_as_leader(struct jl_report *report, bool is_right)
 	const struct jl_member *member = census.members.items;
 
 	for (size_t i = 0; i < census.members.count; i++) {
-		all_have_tried &= member[i].has_tried || member[i].has_lock;
-		is_right &= member[i].has_applied || member[i].has_lock;
+		all_have_tried &= member[i].has_tried || member[i].is_on_fifo;
+		is_right &= member[i].has_applied || member[i].is_on_fifo;
 	}
 	jl_array_free(&census.members);
 	if (all_have_tried)

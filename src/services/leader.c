@@ -310,6 +310,7 @@ static int list_slot(struct jl_census *census, unsigned place, bool sees_locks)
 	for (size_t i = 0; i < census->members.count; i++) {
 		if (listed[i].place == place) {
 			listed[i].has_applied &= !has_refused;
+			listed[i].is_on_fifo = slot->is_on_fifo;
 			memcpy(listed[i].failure, member.failure, JL_FAILURE_SIZE);
 			return 0;
 		}

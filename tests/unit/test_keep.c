@@ -309,6 +309,24 @@ static void a_worker_that_cannot_reach_the_file_is_waited_for_through_its_master
 	kill(worker.pid, SIGKILL);
 }
 
+static void so_is_one_that_cannot_open_a_new_fifo(void)
+{
+	struct worker master;
+
+	needs_root();
+	prepare();
+
+	struct worker worker = start_with_worker(&master);
+
+	assert_ok(in(worker, enter_jail) || unlink(KEPT ".fifo"));
+	assert_ok(in(worker, jump_label_flags_follow));
+	await(!access(KEPT ".fifo", F_OK));
+	start_generation();
+	kill(worker.pid, SIGSTOP);
+	assert_has(ask("1\tset\tkey=on\n"), named(master, "no answer"));
+	kill(worker.pid, SIGKILL);
+}
+
 static int steps;
 
 static int arm_fault(void)
@@ -601,7 +619,7 @@ RUN_TESTS(TEST(a_default_withdraws_the_calls_of_every_generation),
 	  TEST(another_service_cannot_take_the_socket),
 	  TEST(a_jailed_worker_outlives_its_master_and_gets_later_sets),
 	  TEST(a_worker_that_cannot_reach_the_file_is_waited_for_through_its_master),
-	  TEST(a_fault_at_any_step_loses_no_set),
+	  TEST(so_is_one_that_cannot_open_a_new_fifo), TEST(a_fault_at_any_step_loses_no_set),
 	  TEST(a_kill_while_the_file_is_made_leaves_no_damage),
 	  TEST(a_set_that_is_refused_after_it_was_stored_is_not_kept),
 	  TEST(a_full_or_read_only_disk_fails_the_set_with_its_cause),
