@@ -95,6 +95,17 @@ class AtStart(OperatedCase):
         self.assertFalse(self.status()["error"], "a program may take an error for a bad file")
         self.ctl("status", status=REFUSED)
 
+    def test_a_kept_rule_that_a_seal_keeps_out_shows_in_the_status(self):
+        kept = self.folder / "kept"
+        self.serve(kept=kept, BEFORE_THE_SEAL="fast=on")
+        self.ctl("set", "fast=on")
+        self.stop()
+        self.serve(kept=kept)
+        self.assert_branches(fast=0)
+        self.assertIn("is sealed", self.ctl("status", status=REFUSED).stdout)
+        self.ctl("set", "fast=default")
+        self.ctl("status")
+
     def test_a_call_is_still_refused_whole(self):
         self.serve()
         self.assert_branches("cache.enabled=off, cache.write=oof", cache=1)
