@@ -112,6 +112,13 @@ class Runbook(OperatedCase):
         self.shell(FINISH, status=1)
         self.assert_branches(cache=0)
 
+    def test_nothing_is_appended_to_a_file_in_utf16(self):
+        self.serve()
+        self.file.write_text("net.rx = on # a note", encoding="utf-16")
+        self.shell(INCIDENT["Switch one off"])
+        self.shell(APPEND, status=1)
+        self.assertEqual(self.file.read_text(encoding="utf-16"), "net.rx = on # a note")
+
     def test_what_survives_a_crash(self):
         for kept, cache in (((), 1), (self.folder / "kept", 0)):
             self.serve("net.rx = on\n", kept=kept)
