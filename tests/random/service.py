@@ -19,6 +19,7 @@ from model import CALL, DEFAULT, FILE, KEPT, VARIABLE, Process, Rule, added, une
 
 SET_WAITS = 2  # seconds, for a follower
 HARMLESS = Rule("tick=default", DEFAULT, "tick")
+WITHDRAW_ALL = Rule("*=default", DEFAULT, "*")
 
 
 class Service:
@@ -176,20 +177,19 @@ class Service:
                 is_named or "..." in result.stderr, f"set hides the fault of {member.real.name}"
             )
 
-        server = self.server
+        server, defaults = self.server, [rule for rule in rules if rule.word == DEFAULT]
         if self.keeps_rules:
             self.kept = added(self.kept, rules)
             for member in self.reached_by_set():
                 member.model.rules[KEPT] = self.kept
-                flips = any(map(member.model.would_flip_sealed_key, rules))
-                if member not in refusers and not flips:
-                    member.model.add_rules([rule for rule in rules if rule.word == DEFAULT])
+                member.model.add_rules(defaults)
         else:
             server.model.add_rules(rules)
         for follower in self.followers(server):
             self.take_masters_rules(follower)
         if result.returncode:
-            self.set([HARMLESS])
+            # The manual leaves open whose calls a set that has failed has withdrawn.
+            self.set([WITHDRAW_ALL if self.keeps_rules and defaults else HARMLESS])
         return result
 
     def file_text(self, rules):

@@ -13,12 +13,11 @@ import signal
 from catalog import HOST, KEYS, PLUGINS
 from driver import require, wait_for
 from generator import Generator, join
-from model import CALL, COUNT_OPERATIONS, DEFAULT, FILE, KEPT, MODES, WRITERS, Process, Rule
-from service import Service
+from model import CALL, COUNT_OPERATIONS, DEFAULT, FILE, KEPT, MODES, WRITERS, Process
+from service import WITHDRAW_ALL, Service
 from views import VIEWS
 
 MOST_PROCESSES = 6
-WITHDRAW_ALL = Rule("*=default", DEFAULT, "*")
 OPERATIONS = []
 
 
