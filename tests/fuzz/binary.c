@@ -48,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	static struct elf_file files[2];
 	struct catalog catalog = { .files = { files, .count = 2 } };
 
-	files[0] = files[1] = (struct elf_file){ .bytes = data, .size = size };
+	files[0] = files[1] = (struct elf_file){ "lib.so", "lib.so.1", data, size };
 	if (catalog_read(&catalog))
 		check_catalog(&catalog, files);
 	else
