@@ -6,9 +6,9 @@
 
 #include "core/base.h"
 
-/* Returns 0 or an errno. */
 struct jl_lock jl_stderr_lock = JL_LOCK_INIT;
 
+/* Returns 0 or an errno. */
 static int write_all_to_stderr(const char *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {
