@@ -237,6 +237,7 @@ static void resume_child(void)
 			reset_mutex(each->fork_lock);
 	jl_stderr_after_fork();
 	jl_searches_after_fork();
+	jl_callouts_after_fork();
 	jl_mem_after_fork();
 	finish_fork(true);
 }

@@ -17,19 +17,19 @@ struct jl_line {
 };
 
 JL_THREAD_LOCAL struct jl_caller jl_self;
-static _Atomic(jump_label_log_fn) log_function;
+static jl_hook log_function;
 
 /* With these, a change that fails needs no memory to say why. */
 static struct jl_line spare_lines[8];
 
 jump_label_log_fn jump_label_set_log(jump_label_log_fn log)
 {
-	return atomic_exchange(&log_function, log);
+	return (jump_label_log_fn)atomic_exchange(&log_function, (jl_work_fn)log);
 }
 
 void jl_log_forget(const struct jl_module *module)
 {
-	jump_label_log_fn log = log_function;
+	jl_work_fn log = log_function;
 
 	if (jl_image_has(&module->image, log) &&
 	    atomic_compare_exchange_strong(&log_function, &log, NULL))
@@ -41,12 +41,13 @@ void jl_log_forget(const struct jl_module *module)
 /* In a fork handler, the program's own handlers may have locked its log. */
 static void deliver_line(const char *text)
 {
-	jump_label_log_fn log = jl_self.is_forking ? NULL : log_function;
+	struct jl_callout log = jl_callout_begin(&log_function);
 
-	if (log)
-		log(text);
+	if (log.function && !jl_self.is_forking)
+		((jump_label_log_fn)log.function)(text);
 	else
 		jl_stderr_write(text, false);
+	jl_callout_end(log);
 }
 
 static struct jl_line *allocate_line(void)

@@ -465,6 +465,7 @@ static void unregister_module(struct jl_module *module)
 	jl_for_each_notifier(notifier)
 		if (notifier->remove_module)
 			notifier->remove_module(module);
+	jl_wait_for_callouts(&module->image);
 	jl_lock(&jl_key_lock);
 
 	/* A later destructor may still run the module's code, so its keys must not change. */

@@ -24,8 +24,7 @@ enum {
 static atomic_bool stderr_was_closed;
 static struct jl_mutex stderr_mutex; /* guards the next */
 static struct {
-	const char *
-		*unfinished; /* a line that is partly written, and that others have to wait for */
+	const char **unfinished; /* a line that is partly written, for which others must wait */
 	bool is_mid_line;
 	unsigned unreported;	/* lines that were dropped */
 	uint64_t blocked_since; /* when a statement first found no room, or 0 */

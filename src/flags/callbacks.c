@@ -19,18 +19,17 @@
  */
 #include "flags/flags.h"
 
-#define FORGOTTEN "%s is unloaded while it holds the callback of %s, which is removed"
-
 enum {
 	LONGEST_WAIT_NS = 50000000
 };
 
 /* The key lock guards these. */
-static struct callbacks {
-	jump_label_flag_fn on_change;
-	jump_label_value_fn on_value;
-	void *change_arg, *value_arg;
-} callbacks;
+static struct flag_callback {
+	jl_hook function;
+	void *arg;
+	const char *setter;
+} change_callback = { .setter = "jump_label_flags_on_change" },
+  value_callback = { .setter = "jump_label_flags_on_value" };
 static struct jl_name *callback_queue, **end_of_queue = &callback_queue;
 static size_t queued_names;
 static struct {
@@ -66,7 +65,7 @@ void jl_callbacks_forget(struct jl_name *name)
 
 void jl_callbacks_queue_flips(void)
 {
-	if (!callbacks.on_change && !callbacks.on_value)
+	if (!change_callback.function && !value_callback.function)
 		return;
 	jl_for_each_staged(key) {
 		const struct jl_name *first = jl_name_of_key(key);
@@ -103,9 +102,24 @@ static bool take_turn(void)
 	return true;
 }
 
-static void run_callback(struct jl_name *name)
+static void run_callback(const struct flag_callback *callback, const char *name, int value)
 {
-	struct callbacks due = callbacks;
+	struct jl_callout callout = jl_callout_begin(&callback->function);
+	void *arg = callback->arg;
+
+	if (!callout.function)
+		return;
+	jl_unlock(&jl_key_lock);
+	if (callback == &change_callback)
+		((jump_label_flag_fn)callout.function)(name, value, arg);
+	else
+		((jump_label_value_fn)callout.function)(name, value, arg);
+	jl_callout_end(callout);
+	jl_lock(&jl_key_lock);
+}
+
+static void report_change(struct jl_name *name)
+{
 	int value = jl_key_value(name->key);
 	char text[JL_NAME_MAX + 1];
 
@@ -113,12 +127,8 @@ static void run_callback(struct jl_name *name)
 	if (value == name->last_reported)
 		return;
 	memcpy(text, name->text, sizeof(text));
-	jl_unlock(&jl_key_lock);
-	if (due.on_change)
-		due.on_change(text, value, due.change_arg);
-	if (due.on_value)
-		due.on_value(text, value, due.value_arg);
-	jl_lock(&jl_key_lock);
+	run_callback(&change_callback, text, value);
+	run_callback(&value_callback, text, value);
 }
 
 void jl_callbacks_run(void)
@@ -128,7 +138,7 @@ void jl_callbacks_run(void)
 		size_t owed = queued_names;
 
 		for (size_t done = 0; callback_queue && (done < owed || !turn.waiters); done++)
-			run_callback(callback_queue);
+			report_change(callback_queue);
 		turn.is_taken = false;
 	}
 	jl_unlock(&jl_key_lock);
@@ -141,49 +151,44 @@ void jl_callbacks_after_fork(void)
 	turn.waiters = 0;
 }
 
+static void forget_callback_in(const struct jl_image *image, struct flag_callback *callback)
+{
+	if (!jl_image_has(image, callback->function))
+		return;
+	callback->function = NULL;
+	jl_log("%s is unloaded while it holds the callback of %s, which is removed", image->path,
+	       callback->setter);
+}
+
 void jl_callbacks_forget_module(const struct jl_image *image)
 {
 	jl_lock(&jl_key_lock);
-	if (jl_image_has(image, callbacks.on_change)) {
-		callbacks.on_change = NULL;
-		jl_log(FORGOTTEN, image->path, "jump_label_flags_on_change");
-	}
-	if (jl_image_has(image, callbacks.on_value)) {
-		callbacks.on_value = NULL;
-		jl_log(FORGOTTEN, image->path, "jump_label_flags_on_value");
-	}
+	forget_callback_in(image, &change_callback);
+	forget_callback_in(image, &value_callback);
 	jl_unlock(&jl_key_lock);
 }
 
 /* A new callback hears only of later changes, unless the other one needs the queue. */
-static void empty_queue(void)
+static int set_callback(struct flag_callback *callback, jl_work_fn function, void *arg)
 {
-	while (callback_queue)
+	int err = jl_keys_lock();
+
+	if (err)
+		return err;
+	callback->function = NULL;
+	while (callback_queue && !change_callback.function && !value_callback.function)
 		jl_callbacks_forget(callback_queue);
+	callback->function = function;
+	callback->arg = arg;
+	return jl_keys_unlock(0);
 }
 
 int jump_label_flags_on_change(jump_label_flag_fn callback, void *arg)
 {
-	int err = jl_keys_lock();
-
-	if (err)
-		return err;
-	if (!callbacks.on_value)
-		empty_queue();
-	callbacks.on_change = callback;
-	callbacks.change_arg = arg;
-	return jl_keys_unlock(0);
+	return set_callback(&change_callback, (jl_work_fn)callback, arg);
 }
 
 int jump_label_flags_on_value(jump_label_value_fn callback, void *arg)
 {
-	int err = jl_keys_lock();
-
-	if (err)
-		return err;
-	if (!callbacks.on_change)
-		empty_queue();
-	callbacks.on_value = callback;
-	callbacks.value_arg = arg;
-	return jl_keys_unlock(0);
+	return set_callback(&value_callback, (jl_work_fn)callback, arg);
 }

@@ -4,7 +4,7 @@
 
 #include "flags/flags.h"
 
-static _Atomic(jump_label_debug_fn) own_sink;
+static jl_hook own_sink;
 
 /*
  * While a thread prints a statement, this marks its frame. It is volatile because the compiler
@@ -27,12 +27,12 @@ static bool begin_printing(void *frame)
 
 jump_label_debug_fn jump_label_debug_set_sink(jump_label_debug_fn sink)
 {
-	return atomic_exchange(&own_sink, sink);
+	return (jump_label_debug_fn)atomic_exchange(&own_sink, (jl_work_fn)sink);
 }
 
 void jl_sink_forget_module(const struct jl_image *image)
 {
-	jump_label_debug_fn sink = own_sink;
+	jl_work_fn sink = own_sink;
 
 	if (jl_image_has(image, sink) && atomic_compare_exchange_strong(&own_sink, &sink, NULL))
 		jl_log("%s is unloaded while it holds the sink, so statements go to stderr again",
@@ -85,13 +85,15 @@ __attribute__((format(printf, 3, 0))) static void
 print_statement(const struct jump_label_statement_record *record,
 		const struct jump_label_level_record *level, const char *format, va_list args)
 {
-	jump_label_debug_fn sink = atomic_load(&own_sink);
 	struct jump_label_statement statement = jl_describe_statement(record);
 	int caller_errno = errno, cancel_state;
 	struct statement_line line;
 
 	if (!begin_printing(__builtin_frame_address(0)))
 		return;
+
+	struct jl_callout callout = jl_callout_begin(&own_sink);
+	jump_label_debug_fn sink = (jump_label_debug_fn)callout.function;
 
 	/* Switching a statement on must not give the program a new cancellation point. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -112,6 +114,7 @@ print_statement(const struct jump_label_statement_record *record,
 		sink(&statement, line.text);
 	else
 		write_line(&line);
+	jl_callout_end(callout);
 	if (line.text != line.short_text)
 		free(line.text);
 	pthread_setcancelstate(cancel_state, NULL);

@@ -276,7 +276,7 @@ static bool is_grace_period_over(struct grace_period *period, bool checks_owner)
 	return true;
 }
 
-static int wait_for_grace_period(void)
+static int wait_for_grace_period(uint64_t deadline)
 {
 	struct grace_period period;
 	int err = start_grace_period(&period);
@@ -288,9 +288,18 @@ static int wait_for_grace_period(void)
 			return 0;
 	/* Sleep: a yield would never let a reader of lower priority finish. */
 	for (long ns = 10000; !is_grace_period_over(&period, true);
-	     ns = JL_MIN(2 * ns, LONGEST_POLL_SLEEP_NS))
+	     ns = JL_MIN(2 * ns, LONGEST_POLL_SLEEP_NS)) {
+		if (jl_clock_ns(CLOCK_MONOTONIC) >= deadline)
+			return -ETIMEDOUT;
 		nanosleep(&(struct timespec){ .tv_nsec = ns }, NULL);
+	}
 	return 0;
+}
+
+bool jl_wait_for_readers_at_unload(void)
+{
+	return !is_reading() &&
+	       !wait_for_grace_period(jl_clock_ns(CLOCK_MONOTONIC) + JL_UNLOAD_PATIENCE_NS);
 }
 
 static int wait_for_readers(void)
@@ -303,7 +312,7 @@ static int wait_for_readers(void)
 	/* A reader may be waiting for the key lock. */
 	int err = jl_start(NULL);
 
-	return jl_end(err ? err : wait_for_grace_period());
+	return jl_end(err ? err : wait_for_grace_period(UINT64_MAX));
 }
 
 static struct grace_period polled_period;

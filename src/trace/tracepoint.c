@@ -10,7 +10,8 @@
  *	3. A walk stops at the serial that was the newest when it began. So it ends, and calls no
  *	   probe twice, even if probes are removed and registered again meanwhile.
  *
- * No change waits for readers, since its caller may be a probe, or may hold the loader's lock.
+ * No change waits for readers, since its caller may be a probe, or may hold the loader's lock. Only
+ * the unloading of a probe's module does, and not for long.
  */
 #include "trace/trace.h"
 
@@ -150,6 +151,15 @@ static int remove_probe(struct jump_label_tracepoint *tracepoint, void (*functio
 		tracepoint->name);
 }
 
+static bool may_be_in_probe_of(const struct jl_module *module)
+{
+	free_probes_up_to(probes_unreachable);
+	for (const struct probe_record *record = retired_probes; record; record = record->next)
+		if (jl_image_has(&module->image, record->probe.function))
+			return true;
+	return false;
+}
+
 /* A module that is unloaded takes with it the probes of its tracepoints, and any that it forgot. */
 static void remove_probes_of_module(struct jl_module *module)
 {
@@ -164,16 +174,19 @@ static void remove_probes_of_module(struct jl_module *module)
 		if (jl_image_has(&module->image, record->tracepoint)) {
 			retire_probe(place);
 		} else if (jl_image_has(&module->image, record->probe.function)) {
-			jl_log("%s is unloaded with a probe on %s, where a thread may be running; "
-			       "unregister it and call tracepoint_synchronize_unregister before "
-			       "dlclose",
+			jl_log("%s is unloaded with a probe on %s, which is removed",
 			       module->image.path, record->tracepoint->name);
 			retire_probe(place);
 		} else {
 			place = &(*place)->next;
 		}
 	}
+
+	bool waits = may_be_in_probe_of(module);
+
 	jl_keys_unlock(0);
+	if (waits && !jl_wait_for_readers_at_unload())
+		jl_log(JL_STILL_RUNNING, module->image.path, "a probe");
 }
 
 static struct jl_notifier probe_notifier = { .remove_module = remove_probes_of_module };

@@ -17,7 +17,7 @@ CORE_INTERFACE = {
     "failures": "has_failed missing_modules check_none_missing repair",
     "modules": "start notifier_add module_at module_refuse serving_instance this_instance",
     "the log": "self begin end log last_error log_discard defer cancel_deferred stderr_write "
-    "stderr_check",
+    "stderr_check callout_begin",
     "locks": "key_lock lock lock_once trylock unlock",
     "ELF": "image_find image_header image_open image_segment is_loaded dynamic_mentions "
     "dynamic_pointer dynamic_value",
