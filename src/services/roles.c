@@ -343,14 +343,6 @@ static bool is_free_to_lead(bool is_asked)
 	return !*store->path && jl_store_is_deserted(store);
 }
 
-static void pass_rules_on(void)
-{
-	if (jl_loop_lock())
-		return;
-	jl_member_schedule_update();
-	jl_loop_unlock();
-}
-
 static void get_ready_for_children(bool is_asked)
 {
 	static pid_t probed_by;
@@ -368,7 +360,7 @@ static void get_ready_for_children(bool is_asked)
 	jl_own.has_forked = true;
 	if (!jl_is_master())
 		return;
-	jl_after_new_rules = pass_rules_on;
+	jl_after_new_rules = jl_loop_request_passing_on;
 	jl_own.stays |= jl_may_follow && !*jl_own.path;
 	at_fork.was_served = jl_loop_takes_rules() || *jl_own.path;
 	if (!jl_own.ties.roster)

@@ -40,10 +40,14 @@ ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
 	return fails_now() ? -1 : syscall(SYS_pwrite64, fd, bytes, size, offset);
 }
 
+static atomic_bool disk_is_stuck, is_syncing;
+
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 int fdatasync(int fd)
 {
 	(void)fd;
+	is_syncing = disk_is_stuck;
+	await(!disk_is_stuck);
 	return fails_now() ? -1 : 0;
 }
 
@@ -718,7 +722,23 @@ static void a_master_that_had_another_socket_before_finds_the_rules_of_this_one(
 	assert_int_equal(run(), 4);
 }
 
-RUN_TESTS(TEST(only_the_sockets_rules_are_kept_and_they_outrank_calls),
+static void a_call_does_not_wait_for_the_disk(void)
+{
+	prepare();
+	assert_ok(serve());
+
+	struct worker worker = fork_follower();
+
+	disk_is_stuck = true;
+	assert_ok(switch_off());
+	await(is_syncing);
+	assert_ok(switch_on());
+	disk_is_stuck = false;
+	await(in(worker, run));
+}
+
+RUN_TESTS(TEST(a_call_does_not_wait_for_the_disk),
+	  TEST(only_the_sockets_rules_are_kept_and_they_outrank_calls),
 	  TEST(the_newest_generation_serves_and_a_set_reaches_all),
 	  TEST(an_old_generation_leaves_a_socket_that_is_being_made),
 	  TEST(a_default_withdraws_the_calls_of_every_generation),
