@@ -138,7 +138,7 @@ static int check_masters_reach(bool has_lock)
 		return 0;
 	return jl_error(ECONNREFUSED,
 			"cannot reach the process whose rules this one follows; if it "
-			"has ended, they stay as they are");
+			"has ended, only the file that it watched can change them");
 }
 
 int jl_member_acknowledge(int failure)

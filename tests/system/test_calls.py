@@ -153,6 +153,10 @@ class Calls(Case):
         rows = "A follower that loses its files", *FOLLOWER
         self.assertIn("process_vm_readv", self.check("closer", *rows, act=self.operate))
 
+    def test_a_follower_that_looks_at_the_file(self):
+        rows = "A follower of a watch, with no master left", LOADING, LOG, *FOLLOWER
+        self.assertIn("read", self.check("orphan", *rows))
+
     def test_kept_rules(self):
         self.assertIn("symlink", self.check("keep", *SOCKET, act=self.operate))
 

@@ -298,6 +298,24 @@ static void closer(void)
 	serve_follower(true);
 }
 
+/* To the child, a master that has closed all and runs no loop is one that has ended. */
+static void orphan(void)
+{
+	CHECK(jump_label_loop_fd() >= 0 && !jump_label_flags_watch("flags.conf"));
+	if (!fork()) {
+		install_filter();
+
+		int loop = jump_label_loop_fd();
+
+		(void)jump_label_flags_follow();
+		serve_until(loop, true);
+		_exit(0);
+	}
+	closefrom(STDERR_FILENO + 1);
+	CHECK(!rename("on.conf", "flags.conf"));
+	wait_for_child();
+}
+
 /* The child goes on to the second mark, whether or not its parent has exited in time. */
 static void background(void)
 {
@@ -359,14 +377,15 @@ int main(int argc, char **argv)
 		FEATURE(bare_dlopen), FEATURE(open_text),  FEATURE(remap),  FEATURE(statement),
 		FEATURE(readers),     FEATURE(time_limit), FEATURE(groups), FEATURE(keep),
 		FEATURE(parent),      FEATURE(follower),   FEATURE(closer), FEATURE(background),
-		FEATURE(pinned),
+		FEATURE(pinned),      FEATURE(orphan),
 	};
 
 	for (size_t i = 0; argc >= 2 && i < sizeof(features) / sizeof(features[0]); i++) {
 		if (strcmp(argv[1], features[i].name) != 0)
 			continue;
 		allowed = argv + 2;
-		if (features[i].use != follower && features[i].use != closer)
+		if (features[i].use != follower && features[i].use != closer &&
+		    features[i].use != orphan)
 			install_filter();
 		say(STDERR_FILENO, "");
 		features[i].use();

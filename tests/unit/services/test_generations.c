@@ -65,6 +65,64 @@ static void the_file_reaches_the_workers_of_a_master_that_has_gone(void)
 	kill(worker.pid, SIGKILL);
 }
 
+static int only_watch(void)
+{
+	return jump_label_flags_watch(watched_path);
+}
+
+static struct worker outlive_master(int (*start)(void))
+{
+	prepare();
+	write_file("flags", "key = off");
+	assert_ok(socketpair(AF_UNIX, SOCK_STREAM, 0, link_to_worker));
+
+	struct worker master = fork_worker();
+
+	assert_ok(in(master, start));
+
+	struct worker worker = { in(master, fork_linked_worker), link_to_worker[1] };
+
+	assert_ok(in(worker, jump_label_flags_follow));
+	end(master);
+	return worker;
+}
+
+static void with_no_store_such_a_worker_looks_at_the_file_itself(void)
+{
+	struct worker worker = outlive_master(only_watch);
+
+	write_file("flags", "key = on");
+	await(in(worker, run));
+
+	/* No event tells it of this writer. */
+	int writer = creat("flags", 0600);
+
+	assert_int_equal(write(writer, "#\n", 2), 2);
+	await(in(worker, get_status_error) == -ETXTBSY);
+	assert_int_equal(in(worker, run), 4);
+	close(writer);
+	await(!in(worker, run));
+	assert_ok(in(worker, only_watch));
+	kill(worker.pid, SIGKILL);
+}
+
+static void it_leaves_that_to_the_next_master(void)
+{
+	struct worker worker = outlive_master(serve_and_watch);
+
+	write_file("flags", "key = on");
+	await(in(worker, run));
+	write_file("newer", "key = off");
+	watched_path = "newer";
+	assert_ok(serve_and_watch());
+	await(!in(worker, run));
+	write_file("flags", "key = yes");
+	assert_ok(sleep(2)); /* by then it would have read that */
+	assert_int_equal(in(worker, run), 0);
+	assert_ok(in(worker, get_status_error));
+	kill(worker.pid, SIGKILL);
+}
+
 static void an_older_generations_stale_file_undoes_nothing(void)
 {
 	prepare();
@@ -336,6 +394,8 @@ static void a_listener_from_before_an_exec_is_replaced(void)
 
 RUN_TESTS(TEST(a_restart_with_a_bad_file_has_the_last_good_one),
 	  TEST(the_file_reaches_the_workers_of_a_master_that_has_gone),
+	  TEST(with_no_store_such_a_worker_looks_at_the_file_itself),
+	  TEST(it_leaves_that_to_the_next_master),
 	  TEST(an_older_generations_stale_file_undoes_nothing),
 	  TEST(prune_withdraws_what_the_file_gives_and_no_more), TEST(prune_lets_no_call_take_over),
 	  TEST(a_master_that_has_dropped_root_makes_its_files_again_where_it_may),
