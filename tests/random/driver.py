@@ -101,10 +101,10 @@ class Connection:
     def numbers(self, question):
         return {name: int(value) for name, value in (w.split("=") for w in self.ask(question))}
 
-    def exec(self, variable):
-        """Returns the connection of the new program."""
-        self.driver.note(f"{self.name}: exec with JUMP_LABEL_FLAGS={variable}")
-        self.send("exec", variable)
+    def replace(self, *words):
+        """For an exec or a daemon. Returns the connection that takes the place of this one."""
+        self.driver.note(f"{self.name}:", *words)
+        self.send(*words)
         successor = self.driver.accept()
         self.stream.close()
         os.close(self.pidfd)

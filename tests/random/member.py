@@ -14,6 +14,7 @@ class Member:
         self.master = parent.master if parent else self  # the ancestor that started as a program
         self.follows = self.has_own_rules = False
         self.has_changed_rules = False  # since its fork, and not as a master
+        self.has_closed_all = bool(parent and parent.has_closed_all)
         self.may_lag = False  # it has rules whose time was up before it had a timer
 
     @property

@@ -9,6 +9,7 @@ A fork server that changes its rules without following takes its descendants awa
 The walk avoids that, and the unit tests of followers cover it.
 """
 
+import errno
 import threading
 import time
 
@@ -25,6 +26,10 @@ WITHDRAW_ALL = Rule("*=default", DEFAULT, "*")
 
 # Where the socket's rules are kept.
 NAMED, BESIDE_SOCKET, IN_MEMORY = PLACES = range(3)
+
+
+def checksum_of(text):
+    return int(run("cksum", input=text).stdout.split()[0])
 
 
 class Service:
@@ -51,6 +56,11 @@ class Service:
             return [member for member in self.members if member.follows or member.master is member]
         return [m for master in self.masters for m in (master, *self.followers(master))]
 
+    def orphans(self):
+        """Followers that no master can reach, and that know it. Each reads the file by itself."""
+        followers = (m for m in self.members if m.follows and not m.has_closed_all)
+        return [m for m in followers if not self.is_on_disk and m.master not in self.members]
+
     def has_followers_below(self, fork_server):
         return any(m.follows and fork_server in m.fork_servers for m in self.members)
 
@@ -60,7 +70,7 @@ class Service:
 
     # Processes
 
-    def add_master(self, real, variable, file):
+    def add_master(self, real, variable, file, is_daemon):
         """Runs the start-up code of a new program. Rules that are bad cost no others."""
         master = Member(real, Process())
         model = master.model
@@ -72,9 +82,11 @@ class Service:
         if self.place != BESIDE_SOCKET:
             master.call("keep", *["kept"] * self.is_on_disk)
         self.members.append(master)
-        self.driver.write(FLAG_FILE, self.file_text(file))
-        master.call("watch", FLAG_FILE)
-        master.call("serve", "control")
+        text = self.file_text(file)
+        self.driver.write(FLAG_FILE, text)
+        self.start_services(master)
+        if is_daemon:
+            self.go_into_background(master)
         self.wait_for_server([master])
         model.rules[KEPT] = self.kept
 
@@ -82,10 +94,22 @@ class Service:
         good_rules = tuple(rule for rule in file if not model.is_bad(rule))
         is_whole = len(good_rules) == len(file)
         self.share_file(good_rules if is_whole or self.file is None else self.file)
+        suits_orphans = self.wait_for_orphans(text, file)
         self.compare()
         require(is_whole or not master.status()["healthy"], "the status hides a bad file")
-        if not is_whole or any(other.model.check(file, FILE) for other in self.masters):
+        if not suits_orphans or any(other.model.check(file, FILE) for other in self.masters):
             self.rewrite_file([])
+
+    def start_services(self, master):
+        master.call("watch", FLAG_FILE)
+        master.call("serve", "control")
+
+    def go_into_background(self, master):
+        """On a busy machine the parent may be too slow to exit. The daemon then starts again."""
+        master.real = master.real.replace("daemon")
+        master.real.receive()
+        if master.status()["error"] == -errno.ESRCH or self.driver.serving_pid() != master.real.pid:
+            self.start_services(master)
 
     def fork(self, parent):
         """The child has yet to follow or to detach."""
@@ -118,11 +142,21 @@ class Service:
                 if master.real.pid == pid:
                     self.members.sort(key=lambda member: member.real.pid == pid)
                     return None
-            self.extra_seconds += 1  # An older master looks once a second.
-            self.set_clock()
+            self.pass_a_second()  # An older master looks once a second.
             return "the socket is not served by the right master"
 
         wait_for(is_unserved)
+
+    def remove_files(self, names):
+        """As a cleaner does. A process looks for its files once a second, and for its status."""
+        self.settle()
+        for name in names:
+            self.driver.note(name, "is removed")
+            (self.driver.folder / name).unlink()
+        for member in (*self.masters, *self.sharers()):
+            member.status()
+        self.wait_for_server(self.masters)
+        self.settle()
 
     # What follows from a change of rules
 
@@ -251,7 +285,7 @@ class Service:
     def write_file_and_wait(self, text, is_loaded):
         """Waits until each master has that version, or has refused it."""
         self.driver.write(FLAG_FILE, text)
-        checksum = int(run("cksum", input=text).stdout.split()[0])
+        checksum = checksum_of(text)
 
         def is_unread():
             for status in (master.status() for master in self.masters):
@@ -263,15 +297,35 @@ class Service:
 
         wait_for(is_unread)
 
+    def wait_for_orphans(self, text, rules):
+        """Returns whether all of them take that version of the file."""
+        takers = [orphan for orphan in self.orphans() if not orphan.model.check(rules, FILE)]
+
+        def is_unread():
+            late = [o.real.name for o in takers if o.status()["checksum"] != checksum_of(text)]
+            if late:
+                self.pass_a_second()
+            return late and f"{late} should have read the file"
+
+        wait_for(is_unread)
+        for orphan in takers:
+            orphan.model.rules[FILE] = tuple(rules)
+        return takers == self.orphans()
+
     def rewrite_file(self, rules):
-        """All get a version that any master takes. Returns whether every master does."""
+        """All get a version that any master takes. Returns whether every reader does."""
         takers = [master for master in self.masters if not master.model.check(rules, FILE)]
-        self.write_file_and_wait(self.file_text(rules), bool(takers))
+        text = self.file_text(rules)
+        self.write_file_and_wait(text, bool(takers))
         if takers:
             self.share_file(rules)
-        return takers == self.masters
+        return self.wait_for_orphans(text, rules) and takers == self.masters
 
     # Time
+
+    def pass_a_second(self):
+        self.extra_seconds += 1
+        self.set_clock()
 
     def set_clock(self):
         self.driver.set_clock(self.now * 3600 + self.extra_seconds)

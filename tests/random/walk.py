@@ -53,11 +53,13 @@ class Walk:
     def first_rules(self):
         """Rules that the host takes, and perhaps one that nothing can."""
         rules = [rule for rule in self.generator.rules(0, 4) if not Process().is_bad(rule)]
+        rules = self.without_sealed_flags(rules, self.service.orphans())
         return self.generator.with_bad_line(rules) if self.chance(0.2) else rules
 
     def start_master(self, start):
         variable = self.first_rules()
-        self.service.add_master(start(join(variable)), variable, self.first_rules())
+        real = start(join(variable))
+        self.service.add_master(real, variable, self.first_rules(), is_daemon=self.chance(0.3))
 
     def some_key(self, member, is_number):
         keys = (key for key in KEYS.values() if key.module in member.model.modules)
@@ -65,9 +67,12 @@ class Walk:
 
     def some_rules(self, member, fewest, most, timed=False):
         rules = self.generator.rules(fewest, most, self.service.now if timed else None)
-        models = [other.model for other in (member, *self.service.masters)]
-        allowed = [rule for rule in rules if not any(m.names_sealed_flag(rule) for m in models)]
+        judges = member, *self.service.masters, *self.service.orphans()
+        allowed = self.without_sealed_flags(rules, judges)
         return allowed or self.some_rules(member, fewest, most, timed)
+
+    def without_sealed_flags(self, rules, members):
+        return [rule for rule in rules if not any(m.model.names_sealed_flag(rule) for m in members)]
 
     # The program's own changes
 
@@ -224,6 +229,8 @@ class Walk:
             child = self.service.fork(parent)
             if tries_set:
                 self.service.set_over_a_newborn(child)
+            if self.chance(0.15):
+                child.has_closed_all = child.call("close")
             if self.chance(0.6):
                 self.follow(child)
             if not child.follows:
@@ -256,7 +263,7 @@ class Walk:
         if service.place != BESIDE_SOCKET or len(service.masters) == 1:
             server = service.server
             service.members.remove(server)
-            self.start_master(server.real.exec)
+            self.start_master(lambda variable: server.real.replace("exec", variable))
 
     @operation(1)
     def upgrade(self, _):
@@ -266,6 +273,12 @@ class Walk:
 
         if self.service.is_on_disk and self.has_room():
             self.start_master(fork_and_exec)
+
+    @operation(2)
+    def clean_up(self, _):
+        store = "control.kept" if self.service.place == BESIDE_SOCKET else "kept"
+        names = ["control", *[store, f"{store}.lock", f"{store}.fifo"] * self.service.is_on_disk]
+        self.service.remove_files([name for name in names if self.chance(0.7)])
 
     # What the tools say
 

@@ -232,6 +232,23 @@ static int do_fork(void)
 	return child < 0 ? -errno : 0;
 }
 
+/* Only the child answers. Its timers are the parent's. */
+static int do_daemon(void)
+{
+	if (fork())
+		_exit(0);
+	fclose(commands);
+	start_process();
+	return 0;
+}
+
+static int do_close(void)
+{
+	for (int fd = STDERR_FILENO + 1; fd < FIRST_SPARED_DESCRIPTOR; fd++)
+		close(fd);
+	return 0;
+}
+
 /* Takes the new program's JUMP_LABEL_FLAGS. If it works, it gives no answer. */
 static int do_exec(const char *variable)
 {
@@ -255,7 +272,9 @@ static const struct command {
 	int (*run_on_text)(const char *arguments);
 } command_table[] = {
 	{ "apply", NULL, jump_label_flags_apply },
+	{ "close", do_close, NULL },
 	{ "count", do_count, NULL },
+	{ "daemon", do_daemon, NULL },
 	{ "detach", jump_label_flags_detach, NULL },
 	{ "dlclose", do_dlclose, NULL },
 	{ "dlopen", do_dlopen, NULL },
