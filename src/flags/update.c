@@ -234,8 +234,7 @@ static void install_lists(struct jl_rules *const lists[JL_PRIORITIES])
 		state_in_force.rules[priority] = jl_rules_get(list);
 		deadline = JL_MIN(deadline, list->first_deadline);
 	}
-	state_in_force.origin = jl_change.origin;
-	state_in_force.generation = ++jl_rules_generation;
+	jl_rules_generation++;
 	if (jl_after_new_rules)
 		jl_defer(jl_after_new_rules);
 	if (jl_after_new_deadline && (deadline != JL_NEVER || jl_rules_deadline != JL_NEVER))
