@@ -138,8 +138,7 @@ static void visit_sealed_flag(const struct jl_flag *flag, jl_conflict_fn visit, 
 			holder_is_in_force = jl_rule_decides(last);
 		}
 	}
-	if ((wanted ? jl_flag_value(flag, wanted) : jl_flag_own_value(flag)) ==
-	    jl_key_value(flag->key))
+	if (jl_flag_outcome(flag, wanted) == jl_key_value(flag->key))
 		return;
 	if (wanted)
 		visit(wanted->is_pattern ? JL_CONFLICT_SEALED_PATTERN : JL_CONFLICT_SEALED, wanted,

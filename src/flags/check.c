@@ -112,7 +112,7 @@ static int value_at(const struct checker *checker, uint64_t now)
 		if (jl_rule_decides(rule))
 			return jl_flag_value(flag, rule);
 	}
-	return jl_flag_own_value(flag);
+	return jl_flag_outcome(flag, NULL);
 }
 
 static void note_winner(const struct checker *checker, struct rule_notes *notes)
@@ -120,14 +120,11 @@ static void note_winner(const struct checker *checker, struct rule_notes *notes)
 	const struct jl_check *check = checker->check;
 	const struct jl_rule *rule = checker->winner;
 	const struct jl_flag *flag = checker->flag;
-	const struct jl_rule *higher = NULL;
+	const struct jl_rule *higher = jl_deciding_rule(flag->rule, check->priority + 1);
 
 	if (check->wanted & JL_CHECK_IDLE_LIMIT && rule->spec.deadline != JL_NEVER)
 		notes->end_matters |=
 			value_at(checker, 0) != value_at(checker, rule->spec.deadline);
-	for (enum jl_priority priority = check->priority + 1; priority < JL_PRIORITIES; priority++)
-		if (jl_rule_decides(flag->rule[priority]))
-			higher = flag->rule[priority];
 	if (higher && jl_rule_decides(rule) && !notes->overruled.flag &&
 	    jl_flag_value(flag, higher) != checker->winning_value)
 		notes->overruled = (struct conflict){ flag, higher };

@@ -48,13 +48,11 @@ static const struct jl_rule *line_for(const struct jl_rules *lines, const struct
 static int restate_flag(const struct jl_rules *lines, const struct jl_flag *flag, jl_rule_fn visit,
 			void *arg)
 {
-	const struct jl_rule *now = NULL, *then = line_for(lines, flag);
+	const struct jl_rule *now = jl_deciding_rule(flag->rule, JL_PRIORITY_FILE);
+	const struct jl_rule *then = line_for(lines, flag);
 	const struct jl_name *name = flag->names;
 	char text[JL_GLOB_MAX + 1];
 
-	for (size_t priority = JL_PRIORITY_FILE; priority < JL_PRIORITIES; priority++)
-		if (jl_rule_decides(flag->rule[priority]))
-			now = flag->rule[priority];
 	if (!then && flag->is_sealed)
 		return 0;
 	if (!then)

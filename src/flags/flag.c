@@ -35,13 +35,6 @@ struct jl_name *jl_name_create(const char *text, const char *description, struct
 	return name;
 }
 
-int jl_flag_own_value(const struct jl_flag *flag)
-{
-	int count = static_key_count(flag->key);
-
-	return flag->names && flag->names->values.is_number ? count : count != 0;
-}
-
 /* The names of one number may have different words, so it matters which of them is matched. */
 int jl_flag_value(const struct jl_flag *flag, const struct jl_rule *rule)
 {
@@ -55,6 +48,23 @@ int jl_flag_value(const struct jl_flag *flag, const struct jl_rule *rule)
 		    jl_rule_matches(rule, name->folded))
 			value = jl_rule_value_for(rule, &name->values);
 	return value;
+}
+
+int jl_flag_outcome(const struct jl_flag *flag, const struct jl_rule *rule)
+{
+	int count = static_key_count(flag->key);
+
+	if (jl_rule_decides(rule))
+		return jl_flag_value(flag, rule);
+	return flag->names && flag->names->values.is_number ? count : count != 0;
+}
+
+const struct jl_rule *jl_deciding_rule(struct jl_rule *const *rules, enum jl_priority lowest)
+{
+	for (enum jl_priority priority = JL_PRIORITIES; priority-- > lowest;)
+		if (jl_rule_decides(rules[priority]))
+			return rules[priority];
+	return NULL;
 }
 
 struct jl_phrase jl_flag_label(const struct jl_flag *flag)
@@ -73,10 +83,11 @@ struct jl_phrase jl_flag_label(const struct jl_flag *flag)
 static struct jump_label_flag describe_flag(const struct jl_flag *flag, const struct jl_name *name)
 {
 	const struct static_key *key = flag->key;
+	const struct jl_rule *rule = jl_deciding_rule(flag->rule, 0);
 	struct jump_label_flag description = {
 		.key = key,
 		.count = static_key_count(key),
-		.decided_by = JUMP_LABEL_SOURCE_PROGRAM,
+		.decided_by = rule ? rule->spec.source : JUMP_LABEL_SOURCE_PROGRAM,
 		.is_number = name->values.is_number,
 		.lowest = name->values.lowest,
 		.highest = name->values.is_number ? name->values.highest : 1,
@@ -90,9 +101,6 @@ static struct jump_label_flag describe_flag(const struct jl_flag *flag, const st
 	}
 	description.enabled = description.value;
 	description.initial = description.initial_value;
-	jl_for_each_priority(priority)
-		if (jl_rule_decides(flag->rule[priority]))
-			description.decided_by = flag->rule[priority]->spec.source;
 	return description;
 }
 

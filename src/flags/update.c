@@ -68,19 +68,6 @@ static bool mean_the_same(const struct jl_flag *flag, const struct jl_rule *a,
 	       jl_flag_value(flag, a) == jl_flag_value(flag, b);
 }
 
-/* Works out what follows from the flag's next rules. The highest priority has the last word. */
-static void derive_next_value(struct jl_flag *flag)
-{
-	flag->next_value = JL_VALUE_DEFAULT;
-	flag->event = 0;
-	jl_for_each_priority(priority) {
-		if (jl_rule_decides(flag->next_rule[priority]))
-			flag->next_value = jl_flag_value(flag, flag->next_rule[priority]);
-		if (!mean_the_same(flag, flag->rule[priority], flag->next_rule[priority]))
-			flag->event = (unsigned char)(priority + 1);
-	}
-}
-
 /*
  * A sealed key keeps its rules, or it would make "*=off" fail. Only a new rule that names it
  * reaches it. Returns that rule, or NULL.
@@ -126,16 +113,19 @@ static void match_flag(const struct jl_update *update, struct jl_flag *flag)
 		}
 		flag->next_rule[priority] = rule;
 	}
-	if (flag->is_pending)
-		derive_next_value(flag);
+	if (!flag->is_pending)
+		return;
+	flag->next_value = jl_flag_value(flag, jl_deciding_rule(flag->next_rule, 0));
+	flag->event = 0;
+	jl_for_each_priority(priority)
+		if (!mean_the_same(flag, flag->rule[priority], flag->next_rule[priority]))
+			flag->event = (unsigned char)(priority + 1);
 }
 
 static bool would_flip(const struct jl_flag *flag)
 {
-	int value =
-		flag->next_value == JL_VALUE_DEFAULT ? jl_flag_own_value(flag) : flag->next_value;
-
-	return value != static_key_enabled(flag->key);
+	return jl_flag_outcome(flag, jl_deciding_rule(flag->next_rule, 0)) !=
+	       static_key_enabled(flag->key);
 }
 
 /* Returns 0 or JL_SEALED_KEY_LEFT. Under JL_SEAL_REFUSES, it is the commit that refuses. */
@@ -168,8 +158,7 @@ static void stage_overrides(struct jl_flag *flags)
 		if (!flag->is_pending || (only_changes && !flag->event))
 			continue;
 		flag->old_value = jl_key_value(flag->key);
-		jl_stage_override(flag->key,
-				  flag->next_value == JL_VALUE_DEFAULT ? -1 : flag->next_value);
+		jl_stage_override(flag->key, flag->next_value);
 	}
 }
 
