@@ -120,7 +120,7 @@ static uint32_t term_hash_of(const struct jl_terms *terms)
 		if (term->is_pattern || term->kind >= best)
 			continue;
 		best = term->kind;
-		hash = hash_term(best, terms->values + term->value, term->first_line);
+		hash = hash_term(best, term->value, term->first_line);
 	}
 	return hash;
 }

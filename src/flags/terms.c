@@ -15,7 +15,7 @@ static const char *const term_names[JL_TERM_KINDS] = {
 
 struct terms_parser {
 	struct jl_terms *terms;
-	const char *text, *next;
+	const char *next;
 	char *out; /* among the values, which are never longer than the text */
 	char *message;
 };
@@ -140,8 +140,9 @@ static const char *read_line_number(const char *text, int *line)
 	return text;
 }
 
-static bool parse_range(struct terms_parser *parser, struct jl_term *term, const char *value)
+static bool parse_range(struct terms_parser *parser, struct jl_term *term)
 {
+	const char *value = term->value;
 	const char *rest = read_line_number(value, &term->first_line);
 
 	term->last_line = *rest == '-' ? INT_MAX : term->first_line;
@@ -163,28 +164,24 @@ static const struct jl_term *find_term(const struct jl_terms *terms, enum jl_ter
 	return NULL;
 }
 
-static bool add_term(struct terms_parser *parser, struct jl_term term, enum jl_term_kind kind,
-		     const char *value)
+static bool add_term(struct terms_parser *parser, struct jl_term term)
 {
-	struct jl_terms *terms = parser->terms;
-
-	if (find_term(terms, kind))
+	if (find_term(parser->terms, term.kind))
 		return reject_terms(parser, "\"%s\" is given twice; write a rule for each",
-				    term_names[kind]);
-	term.kind = kind;
-	term.value = (uint8_t)(value - terms->values);
-	term.is_pattern = strpbrk(value, "*?[\\");
-	if (kind == JL_TERM_LINE && !parse_range(parser, &term, value))
+				    term_names[term.kind]);
+	term.is_pattern = strpbrk(term.value, "*?[\\");
+	if (term.kind == JL_TERM_LINE && !parse_range(parser, &term))
 		return false;
-	terms->term[terms->count++] = term;
+	parser->terms->term[parser->terms->count++] = term;
 	return true;
 }
 
 static bool parse_term(struct terms_parser *parser)
 {
-	struct jl_term term = { .start = (uint8_t)(parser->next - parser->text) };
 	enum jl_term_kind kind = kind_at(parser->next);
 	char *value = parser->out;
+	struct jl_term term = { kind, (uint8_t)(parser->next - parser->terms->text),
+				.value = value };
 
 	if (kind == JL_TERM_KINDS)
 		return reject_terms(parser, "\"%.*s\" is not " LIST_OF_TERMS "%s",
@@ -193,28 +190,29 @@ static bool parse_term(struct terms_parser *parser)
 	parser->next = skip_blanks(parser->next + strlen(term_names[kind]));
 	if (!read_value(parser, kind))
 		return false;
-	term.end = (uint8_t)(parser->next - parser->text);
+	term.end = (uint8_t)(parser->next - parser->terms->text);
 
 	/* "file a.c:12" and "file a.c:func" are two terms each, and "file a:b.c" is one. */
 	char *rest = kind == JL_TERM_FILE ? strrchr(value, ':') : NULL;
 
-	if (!rest || rest == value || !rest[1] || strpbrk(rest, "./"))
-		return add_term(parser, term, kind, value);
-	*rest++ = '\0';
-	return add_term(parser, term, kind, value) &&
-	       add_term(parser, term,
-			rest[strspn(rest, "0123456789-")] ? JL_TERM_FUNC : JL_TERM_LINE, rest);
+	if (rest && rest != value && rest[1] && !strpbrk(rest, "./")) {
+		*rest++ = '\0';
+		if (!add_term(parser, term))
+			return false;
+		term.kind = rest[strspn(rest, "0123456789-")] ? JL_TERM_FUNC : JL_TERM_LINE;
+		term.value = rest;
+	}
+	return add_term(parser, term);
 }
 
 bool jl_terms_parse(struct jl_terms *terms, const char *text, char message[JL_TERMS_MESSAGE_SIZE])
 {
-	struct terms_parser parser = { terms, text, skip_blanks(text), terms->values, message };
-	size_t length = strnlen(text, JL_GLOB_MAX + 1);
+	struct terms_parser parser = { terms, skip_blanks(text), terms->values, message };
 
 	terms->count = 0;
-	if (length > JL_GLOB_MAX)
+	terms->text = text;
+	if (strnlen(text, JL_GLOB_MAX + 1) > JL_GLOB_MAX)
 		return reject_terms(&parser, "the terms are longer than %d bytes", JL_GLOB_MAX);
-	memcpy(terms->text, text, length + 1);
 	for (; *parser.next; parser.next = skip_blanks(parser.next))
 		if (!parse_term(&parser))
 			return false;
@@ -286,8 +284,9 @@ static const char *normalise(const char *path, char *buffer, size_t size)
  * The start of a path depends on the build: it may be relative, absolute or remapped. So a glob may
  * begin at any folder. One without a slash is for the last part alone, unless it begins with "*".
  */
-static bool fits_path(const struct jl_term *term, const char *glob, const char *path)
+static bool fits_path(const struct jl_term *term, const char *path)
 {
+	const char *glob = term->value;
 	char glob_buffer[JL_GLOB_MAX + 2], path_buffer[LONGEST_PATH];
 
 	if (!strchr(glob, '/') && *glob != '*')
@@ -304,47 +303,46 @@ static bool fits_path(const struct jl_term *term, const char *glob, const char *
 }
 
 /* "libnet" and "libnet.so" both stand for "libnet.so.2". */
-static bool fits_module(const struct jl_term *term, const char *glob, const char *path)
+static bool fits_module(const struct jl_term *term, const char *path)
 {
 	const char *name = jl_last_part(path), *suffix = strstr(name, ".so");
-	size_t length = strlen(glob);
+	size_t length = strlen(term->value);
 
-	if (suffix && !strncmp(glob, name, length) && name + length >= suffix &&
+	if (suffix && !strncmp(term->value, name, length) && name + length >= suffix &&
 	    name[length] == '.')
 		return true;
-	return fits_path(term, glob, path);
+	return fits_path(term, path);
 }
 
-static bool term_holds(const struct jl_term *term, const char *value, const struct jl_flag *flag)
+static bool term_holds(const struct jl_term *term, const struct jl_flag *flag)
 {
 	const struct jump_label_statement_record *record = jl_record_of(flag);
 
 	switch (term->kind) {
 	case JL_TERM_FUNC:
-		return fits(term, value, record->function);
+		return fits(term, term->value, record->function);
 	case JL_TERM_LINE:
 		return record->line >= term->first_line && record->line <= term->last_line;
 	case JL_TERM_FILE:
-		return fits_path(term, value, record->file);
+		return fits_path(term, record->file);
 	case JL_TERM_CLASS:
-		return fits(term, value, record->class_name);
+		return fits(term, term->value, record->class_name);
 	case JL_TERM_MODULE:
-		return fits_module(term, value, flag->path) ||
-		       (flag->alias && fits_module(term, value, flag->alias));
+		return fits_module(term, flag->path) ||
+		       (flag->alias && fits_module(term, flag->alias));
 	default:
-		return strstr(record->format, value);
+		return strstr(record->format, term->value);
 	}
 }
 
 /* How many of the terms hold before the first that doesn't. */
 static size_t count_holding(const struct jl_terms *terms, const struct jl_flag *statement)
 {
-	const struct jl_term *term = terms->term;
+	size_t count = 0;
 
-	while (term < terms->term + terms->count &&
-	       term_holds(term, terms->values + term->value, statement))
-		term++;
-	return (size_t)(term - terms->term);
+	while (count < terms->count && term_holds(&terms->term[count], statement))
+		count++;
+	return count;
 }
 
 bool jl_terms_match(const struct jl_terms *terms, const struct jl_flag *statement)
@@ -352,68 +350,55 @@ bool jl_terms_match(const struct jl_terms *terms, const struct jl_flag *statemen
 	return count_holding(terms, statement) == terms->count;
 }
 
-static bool term_covers(const struct jl_term *term, const char *value,
-			const struct jl_terms *narrow)
+static bool term_covers(const struct jl_term *term, const struct jl_terms *narrow)
 {
 	const struct jl_term *other = find_term(narrow, term->kind);
 
-	if (term->kind != JL_TERM_FORMAT && !strcmp(value, "*"))
+	if (term->kind != JL_TERM_FORMAT && !strcmp(term->value, "*"))
 		return true;
 	if (!other)
 		return false;
-
-	const char *other_value = narrow->values + other->value;
-
 	if (term->kind == JL_TERM_LINE)
 		return term->first_line <= other->first_line && term->last_line >= other->last_line;
 	if (term->kind == JL_TERM_FORMAT)
-		return strstr(other_value, value);
+		return strstr(other->value, term->value);
 	if (other->is_pattern || term->kind == JL_TERM_MODULE)
-		return !strcmp(value, other_value);
+		return !strcmp(term->value, other->value);
 	if (term->kind == JL_TERM_FILE)
-		return fits_path(term, value, other_value);
-	return fits(term, value, other_value);
+		return fits_path(term, other->value);
+	return fits(term, term->value, other->value);
 }
 
 bool jl_terms_cover(const struct jl_terms *broad, const struct jl_terms *narrow)
 {
 	for (size_t i = 0; i < broad->count; i++)
-		if (!term_covers(&broad->term[i], broad->values + broad->term[i].value, narrow))
+		if (!term_covers(&broad->term[i], narrow))
 			return false;
 	return true;
 }
 
-/* Whether the term surely rules out all that @terms choose. */
-static bool term_excludes(const struct jl_term *term, const char *value,
-			  const struct jl_terms *terms)
+/* Whether the term surely rules out all that @other, of the same kind, chooses. */
+static bool term_excludes(const struct jl_term *term, const struct jl_term *other)
 {
-	const struct jl_term *other = find_term(terms, term->kind);
-
-	if (!other || term->kind == JL_TERM_FORMAT || term->kind == JL_TERM_MODULE)
-		return false;
-
-	const char *other_value = terms->values + other->value;
-
 	if (term->kind == JL_TERM_LINE)
 		return term->last_line < other->first_line;
-	if (term->is_pattern)
+	if (term->is_pattern || term->kind == JL_TERM_FORMAT || term->kind == JL_TERM_MODULE)
 		return false;
 	if (term->kind != JL_TERM_FILE)
-		return !fits(other, other_value, value);
-	return !other->is_pattern && strcmp(jl_last_part(value), jl_last_part(other_value)) != 0;
-}
-
-static bool terms_exclude(const struct jl_terms *a, const struct jl_terms *b)
-{
-	for (size_t i = 0; i < a->count; i++)
-		if (term_excludes(&a->term[i], a->values + a->term[i].value, b))
-			return true;
-	return false;
+		return !fits(other, other->value, term->value);
+	return !other->is_pattern &&
+	       strcmp(jl_last_part(term->value), jl_last_part(other->value)) != 0;
 }
 
 bool jl_terms_may_overlap(const struct jl_terms *a, const struct jl_terms *b)
 {
-	return !terms_exclude(a, b) && !terms_exclude(b, a);
+	for (const struct jl_term *term = a->term; term < a->term + a->count; term++) {
+		const struct jl_term *other = find_term(b, term->kind);
+
+		if (other && (term_excludes(term, other) || term_excludes(other, term)))
+			return false;
+	}
+	return true;
 }
 
 char *jl_terms_explain(const struct jl_terms *terms, struct jl_flag *flags,
