@@ -203,7 +203,7 @@ diagnose(struct jl_check *check, unsigned kind, const struct jl_rule *rule, cons
 	va_start(args, format);
 	(void)vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-	diagnostic.message = jl_array_string(&check->diagnostics, message);
+	diagnostic.text = diagnostic.message = jl_array_string(&check->diagnostics, message);
 	return jl_array_add(&check->diagnostics, &diagnostic, sizeof(diagnostic));
 }
 
@@ -254,15 +254,16 @@ static size_t rank_suggestion(const char *typed, const char *name)
 	return SIZE_MAX;
 }
 
-/* Returns "" if no name is like @typed: a hurried operator would follow a bad guess. */
-static const char *suggest_name(const struct jl_check *check, const char *typed)
+/* Suggests "" if no name is like the rule's: a hurried operator would follow a bad guess. */
+static void suggest_name(struct jl_check *check, struct jl_diagnostic *diagnostic)
 {
+	char text[MESSAGE_SIZE];
 	const char *best = "";
 	size_t best_rank = SIZE_MAX;
 
 	jl_for_each_flag(flag, check->flags) {
 		for (const struct jl_name *name = flag->names; name; name = name->next) {
-			size_t rank = rank_suggestion(typed, name->folded);
+			size_t rank = rank_suggestion(diagnostic->rule->glob, name->folded);
 
 			if (rank < best_rank) {
 				best = name->text;
@@ -270,7 +271,11 @@ static const char *suggest_name(const struct jl_check *check, const char *typed)
 			}
 		}
 	}
-	return best;
+	diagnostic->suggestion = jl_array_string(&check->diagnostics, best);
+	if (!*best || !diagnostic->message)
+		return;
+	(void)snprintf(text, sizeof(text), "%s; did you mean \"%s\"?", diagnostic->message, best);
+	diagnostic->text = jl_array_string(&check->diagnostics, text);
 }
 
 /* A rule that does not work is no news once a later one has withdrawn or corrected it. */
@@ -321,8 +326,7 @@ static void diagnose_unmatched(struct checker *checker, const struct jl_rule *ru
 				 rule->written, hint_for_name(checker, rule));
 
 		if (diagnostic && looks_closer)
-			diagnostic->suggestion = jl_array_string(&check->diagnostics,
-								 suggest_name(check, rule->glob));
+			suggest_name(check, diagnostic);
 	}
 }
 
@@ -477,18 +481,6 @@ int jl_check_rules(struct jl_check *check)
 	return err;
 }
 
-char *jl_diagnostic_text(const struct jl_diagnostic *diagnostic, char text[JL_LINE_MAX])
-{
-	const char *name = diagnostic->suggestion;
-
-	if (name && *name)
-		(void)snprintf(text, JL_LINE_MAX, "%s; did you mean \"%s\"?", diagnostic->message,
-			       name);
-	else
-		(void)snprintf(text, JL_LINE_MAX, "%s", diagnostic->message);
-	return text;
-}
-
 int jl_check_glob(struct jl_flag *flags, const char *glob, char message[JL_LINE_MAX])
 {
 	if (strlen(glob) > JL_GLOB_MAX) {
@@ -508,7 +500,8 @@ int jl_check_glob(struct jl_flag *flags, const char *glob, char message[JL_LINE_
 		(void)snprintf(message, JL_LINE_MAX, "no memory to look for the flag; try again");
 		err = -ENOMEM;
 	} else if (check.diagnostics.count) {
-		(void)jl_diagnostic_text(check.diagnostics.items, message);
+		(void)snprintf(message, JL_LINE_MAX, "%s",
+			       ((struct jl_diagnostic *)check.diagnostics.items)->text);
 		err = -ENOENT;
 	}
 	jl_array_free(&check.diagnostics);

@@ -141,7 +141,6 @@ static void check_rules(const struct catalog *catalog, const char *path,
 	struct jl_check check = { rules, catalog->first,
 				  .wanted =
 					  JL_CHECK_ERRORS | JL_CHECK_UNMATCHED | JL_CHECK_HIDDEN };
-	char text[JL_LINE_MAX];
 
 	must_have(jl_check_rules(&check) ? NULL : &check);
 	jl_for_each_item(const struct jl_diagnostic, found, &check.diagnostics) {
@@ -152,7 +151,7 @@ static void check_rules(const struct catalog *catalog, const char *path,
 		else
 			add_finding(findings, line,
 				    found->kind == JL_CHECK_UNMATCHED ? "unmatched" : "error",
-				    jl_diagnostic_text(found, text));
+				    found->text);
 	}
 	jl_array_free(&check.diagnostics);
 }
