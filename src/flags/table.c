@@ -2,40 +2,30 @@
 /* Reads a module's flags and statements, and trusts no address until it has been checked. */
 #include "flags/flags.h"
 
-struct flag_reader {
-	struct jl_module *module;
-	struct jl_image last; /* the image that held the last object, and probably holds the next */
-};
-
-static bool is_mapped(struct flag_reader *reader, const void *object, size_t size, unsigned access)
+/* Here and below, @hint is the image that held the last object, and probably holds the next. */
+static bool is_string(struct jl_image *hint, const char *text)
 {
-	return jl_is_loaded(&reader->last, object, size, access);
+	return jl_is_loaded(hint, text, 1, PF_R);
 }
 
-static bool is_string(struct flag_reader *reader, const char *text)
-{
-	return is_mapped(reader, text, 1, PF_R);
-}
-
-static bool is_statement(struct flag_reader *reader, const struct static_key *key)
+static bool is_statement(struct jl_image *hint, const struct static_key *key)
 {
 	const struct jump_label_statement_record *record = (const void *)key;
 	const struct jump_label_level_record *level = (const void *)key;
 
-	if (!is_mapped(reader, record, sizeof(*record), PF_W) ||
-	    !is_string(reader, record->class_name) || !is_string(reader, record->file) ||
-	    !is_string(reader, record->function) || !is_string(reader, record->format))
+	if (!jl_is_loaded(hint, record, sizeof(*record), PF_W) ||
+	    !is_string(hint, record->class_name) || !is_string(hint, record->file) ||
+	    !is_string(hint, record->function) || !is_string(hint, record->format))
 		return false;
 	if (!jl_level_of(key))
 		return true;
-	return is_mapped(reader, level, sizeof(*level), PF_W) &&
-	       is_mapped(reader, level->number, sizeof(*level->number), PF_W) &&
+	return jl_is_loaded(hint, level, sizeof(*level), PF_W) &&
+	       jl_is_loaded(hint, level->number, sizeof(*level->number), PF_W) &&
 	       jl_key_is_number(&level->number->key);
 }
 
-static void read_site_entry(struct flag_reader *reader, size_t index)
+static void read_site_entry(struct jl_module *module, size_t index, struct jl_image *hint)
 {
-	struct jl_module *module = reader->module;
 	struct jl_flag_tables *tables = module->flag_tables;
 	const struct jump_label_entry_v2 *entry = &module->site_table[index];
 
@@ -46,7 +36,7 @@ static void read_site_entry(struct flag_reader *reader, size_t index)
 		jl_module_refuse(module, "site entry %zu is corrupt: its test is unknown", index);
 	if (entry->test != JUMP_LABEL_TEST_STATEMENT_ || !jl_key_is_aligned(entry->key))
 		return;
-	if (is_statement(reader, entry->key))
+	if (is_statement(hint, entry->key))
 		tables->keys[tables->statement_count++] = entry->key;
 	else
 		jl_module_refuse(module,
@@ -54,32 +44,31 @@ static void read_site_entry(struct flag_reader *reader, size_t index)
 				 index);
 }
 
-static bool is_flag(struct flag_reader *reader, const struct jump_label_flag_entry_v2 *flag)
+static bool is_flag(struct jl_image *hint, const struct jump_label_flag_entry_v2 *flag)
 {
 	size_t words = flag->words ? (size_t)flag->highest + 1 : 0;
 
 	if (flag->lowest < 0 || flag->lowest > flag->highest ||
-	    !is_mapped(reader, flag->key, sizeof(struct static_key), PF_W) ||
-	    !is_string(reader, flag->name) ||
-	    (flag->description && !is_string(reader, flag->description)) ||
-	    (words && !is_mapped(reader, (const void *)flag->words, words * sizeof(char *), PF_R)))
+	    !jl_is_loaded(hint, flag->key, sizeof(struct static_key), PF_W) ||
+	    !is_string(hint, flag->name) ||
+	    (flag->description && !is_string(hint, flag->description)) ||
+	    (words && !jl_is_loaded(hint, (const void *)flag->words, words * sizeof(char *), PF_R)))
 		return false;
 	for (size_t i = 0; i < words; i++)
-		if (!is_string(reader, flag->words[i]))
+		if (!is_string(hint, flag->words[i]))
 			return false;
 	return true;
 }
 
-static void read_flag_entry(struct flag_reader *reader, size_t index)
+static void read_flag_entry(struct jl_module *module, size_t index, struct jl_image *hint)
 {
-	struct jl_module *module = reader->module;
 	const struct jump_label_flag_entry_v2 *flag = &module->flag_table[index];
 
 	/* C++ leaves such an entry empty until the module's own constructors run. */
 	if (!flag->key || !flag->name)
 		module->warning = "a flag is ignored because its key, name or description is not a "
 				  "constant; give JUMP_LABEL_FLAG string literals";
-	else if (!is_flag(reader, flag))
+	else if (!is_flag(hint, flag))
 		jl_module_refuse(module, "flag entry %zu is corrupt", index);
 	else if (!jl_key_is_aligned(flag->key))
 		module->warning = JL_MISALIGNED_KEY;
@@ -109,7 +98,7 @@ static void drop_repeated_keys(struct jl_flag_tables *tables)
 
 int jl_flag_tables_read(struct jl_module *module)
 {
-	struct flag_reader reader = { module, module->image };
+	struct jl_image hint = module->image;
 	size_t keys = 0;
 
 	for (size_t i = 0; i < module->site_table_size; i++)
@@ -126,9 +115,9 @@ int jl_flag_tables_read(struct jl_module *module)
 	tables->keys = (struct static_key **)&tables->entries[module->flag_table_size];
 	module->flag_tables = tables;
 	for (size_t i = 0; keys && i < module->site_table_size; i++)
-		read_site_entry(&reader, i);
+		read_site_entry(module, i, &hint);
 	for (size_t i = 0; i < module->flag_table_size; i++)
-		read_flag_entry(&reader, i);
+		read_flag_entry(module, i, &hint);
 	drop_repeated_keys(tables);
 	return 0;
 }
