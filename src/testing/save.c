@@ -34,17 +34,14 @@ static bool journal_key(struct test_save *save, struct static_key *key)
 	return !jl_module_at((uintptr_t)key) || jl_array_add(&save->keys, &entry, sizeof(entry));
 }
 
-/* What a module's coming or going does to keys is no change for a restore to undo. */
-static bool is_made_by_module(void)
-{
-	return jl_change.origin.source == JUMP_LABEL_SOURCE_MODULE;
-}
-
 static int journal_staged_keys(void)
 {
+	/* What a module's coming or going does to keys is no change for a restore to undo. */
+	if (jl_change.origin.source == JUMP_LABEL_SOURCE_MODULE)
+		return 0;
 	for (struct test_save *save = innermost_save; save; save = save->outer)
 		jl_for_each_staged(key)
-			if (!is_made_by_module() && !journal_key(save, key))
+			if (!journal_key(save, key))
 				return jl_error(ENOMEM,
 						"%s: no memory to save it before the change",
 						jl_key_label(key).text);
@@ -64,50 +61,34 @@ static void drop_module_from_saves(struct jl_module *module)
 	jl_unlock(&jl_key_lock);
 }
 
-static struct jl_notifier save_notifier = { .remove_module = drop_module_from_saves,
-					    .before_patch = journal_staged_keys };
-
-static void destroy_save(struct test_save *save)
-{
-	jl_array_free(&save->keys);
-	jl_state_put(&save->state);
-	free(save);
-}
-
 static void set_innermost(struct test_save *save)
 {
 	innermost_save = save;
 	jl_change.shows_all = save != NULL;
 }
 
-static void push_save(struct test_save *save)
+int jump_label_test_save(void)
 {
-	save->outer = innermost_save;
-	set_innermost(save);
-}
+	static struct jl_notifier notifier = { .remove_module = drop_module_from_saves,
+					       .before_patch = journal_staged_keys };
+	int err = jl_start(&notifier);
 
-static int save_current_state(void)
-{
+	if (!err)
+		err = jl_keys_lock();
+	if (err)
+		return err;
+
 	struct test_save *save = calloc(1, sizeof(*save));
 
 	if (!save)
-		return jl_error(ENOMEM, "no memory to save the keys");
-	push_save(save);
+		return jl_keys_unlock(jl_error(ENOMEM, "no memory to save the keys"));
 	save->state = jl_state_get();
 	save->mode = jl_mode;
 	save->writer = jl_chosen_writer;
 	save->check = jl_check_number;
-	return 0;
-}
-
-int jump_label_test_save(void)
-{
-	int err = jl_start(&save_notifier);
-
-	if (err)
-		return err;
-	err = jl_keys_lock();
-	return err ? err : jl_keys_unlock(save_current_state());
+	save->outer = innermost_save;
+	set_innermost(save);
+	return jl_keys_unlock(0);
 }
 
 /* The quiet mode rules out a writer, so it is left before the writer is set, and entered after. */
@@ -136,41 +117,35 @@ static int restore_keys(struct test_save *save)
 		jl_stage_count(entry->key, entry->count);
 		jl_stage_flags(entry->key, JL_KEY_HOT | JL_KEY_HELD, entry->flags);
 	}
-
-	/* So that the restore itself is journalled only in the outer saves. */
-	set_innermost(save->outer);
-
-	int err = jl_update_rules(&update);
-
-	if (err)
-		push_save(save);
-	else
-		destroy_save(save);
-	return err;
+	return jl_update_rules(&update);
 }
 
-/* A test that has failed leaves at once, with its hooks in place and its check under way. */
 static int restore_save(struct test_save *save)
 {
+	if (!save)
+		return jl_error(ENOENT, "nothing to restore; call jump_label_test_save first");
+
+	/* A test that has failed leaves at once, with its hooks and its check in place. */
 	jl_test_hooks_clear();
 	if (jl_check_number != save->check)
 		jl_check_discard();
 
 	int err = restore_settings(save);
 
-	return err ? err : restore_keys(save);
-}
-
-static int restore_innermost(void)
-{
-	int err = jl_keys_lock();
-
 	if (err)
 		return err;
-	if (!innermost_save)
-		return jl_keys_unlock(
-			jl_error(ENOENT, "nothing to restore; call jump_label_test_save first"));
-	return jl_keys_unlock(restore_save(innermost_save));
+
+	/* So that the restore itself is journalled only in the outer saves. */
+	set_innermost(save->outer);
+	err = restore_keys(save);
+	if (err) {
+		set_innermost(save);
+		return err;
+	}
+	jl_array_free(&save->keys);
+	jl_state_put(&save->state);
+	free(save);
+	return 0;
 }
 
 int jump_label_test_restore(void)
@@ -182,10 +157,12 @@ int jump_label_test_restore(void)
 
 	int err = jl_flags_enter();
 
-	if (!err) {
-		err = restore_innermost();
-		jl_unlock(&jl_rules_lock);
-	}
+	if (err)
+		return jl_end(err);
+	err = jl_keys_lock();
+	if (!err)
+		err = jl_keys_unlock(restore_save(innermost_save));
+	jl_unlock(&jl_rules_lock);
 	return jl_end(err);
 }
 
