@@ -12,8 +12,27 @@
 
 #include "flags/flags.h"
 
+/*
+ * This asks with a system call that libunwind makes anyway. The kernel reads the new signal mask
+ * before it rejects the unknown operation, so EINVAL means that the address is readable.
+ */
+static int mincore_by_sigprocmask(void *start, size_t length, unsigned char *is_resident)
+{
+	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+
+	for (size_t at = 0; at < length; at += page_size) {
+		if (!syscall(SYS_rt_sigprocmask, -1, (char *)start + at, NULL, _NSIG / 8) ||
+		    errno != EINVAL) {
+			errno = ENOMEM;
+			return -1;
+		}
+		is_resident[at / page_size] = 1;
+	}
+	return 0;
+}
+
 /* The loader protects the pages that end within the RELRO segment. */
-static int fill_slot(const struct jl_image *library, uintptr_t slot, uintptr_t function)
+static int fill_slot(const struct jl_image *library, uintptr_t slot)
 {
 	const jl_phdr *relro = jl_image_header(library, PT_GNU_RELRO);
 	uintptr_t page = jl_page_start(slot), size = getauxval(AT_PAGESZ);
@@ -22,15 +41,12 @@ static int fill_slot(const struct jl_image *library, uintptr_t slot, uintptr_t f
 
 	if (read_only && mprotect((void *)page, size, PROT_READ | PROT_WRITE))
 		return -errno;
-	__atomic_store_n((uintptr_t *)slot, function, __ATOMIC_RELAXED);
+	__atomic_store_n((uintptr_t *)slot, (uintptr_t)mincore_by_sigprocmask, __ATOMIC_RELAXED);
 	return read_only && mprotect((void *)page, size, PROT_READ) ? -errno : 0;
 }
 
-/*
- * Makes the library's calls of @name, if it has any, go to @function for good. Each such call goes
- * through a slot that a relocation names. Returns 0, or mprotect's -errno.
- */
-static int redirect_import(const struct jl_image *library, const char *name, uintptr_t function)
+/* Each call of an imported function goes through a slot that a relocation names. */
+int jl_replace_mincore(const struct jl_image *library)
 {
 	const ElfW(Sym) *symbols = jl_dynamic_pointer(library, DT_SYMTAB);
 	const char *names = jl_dynamic_pointer(library, DT_STRTAB);
@@ -51,33 +67,9 @@ static int redirect_import(const struct jl_image *library, const char *name, uin
 			const ElfW(Rel) *entry = (const void *)(table + at);
 			size_t index = entry->r_info >> (sizeof(void *) == 8 ? 32 : 8);
 
-			if (!strcmp(names + symbols[index].st_name, name))
-				err = fill_slot(library, library->base + entry->r_offset, function);
+			if (!strcmp(names + symbols[index].st_name, "mincore"))
+				err = fill_slot(library, library->base + entry->r_offset);
 		}
 	}
 	return err;
-}
-
-/*
- * This asks with a system call that libunwind makes anyway. The kernel reads the new signal mask
- * before it rejects the unknown operation, so EINVAL means that the address is readable.
- */
-static int mincore_by_sigprocmask(void *start, size_t length, unsigned char *is_resident)
-{
-	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
-
-	for (size_t at = 0; at < length; at += page_size) {
-		if (!syscall(SYS_rt_sigprocmask, -1, (char *)start + at, NULL, _NSIG / 8) ||
-		    errno != EINVAL) {
-			errno = ENOMEM;
-			return -1;
-		}
-		is_resident[at / page_size] = 1;
-	}
-	return 0;
-}
-
-int jl_replace_mincore(const struct jl_image *libunwind)
-{
-	return redirect_import(libunwind, "mincore", (uintptr_t)mincore_by_sigprocmask);
 }
