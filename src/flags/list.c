@@ -153,11 +153,13 @@ const char *jl_rules_strerror(int err)
 
 struct jl_rule *jl_rules_find(const struct jl_rules *rules, const char *glob)
 {
-	jl_for_each_link(link, &rules->by_name,
-			 strpbrk(glob, "*?[\\")
-				 ? UNHASHED
-				 : jl_hash(glob)) if (!strcmp(rules->rule[link - 1]->glob,
-							      glob)) return rules->rule[link - 1];
+	uint32_t hash = strpbrk(glob, "*?[\\") ? UNHASHED : jl_hash(glob);
+
+	jl_for_each_link(link, &rules->by_name, hash)
+	{
+		if (!strcmp(rules->rule[link - 1]->glob, glob))
+			return rules->rule[link - 1];
+	}
 	return NULL;
 }
 
