@@ -481,6 +481,18 @@ static void a_fork_server_may_follow_late_or_detach(void)
 	assert_int_equal(status().followers, 5);
 }
 
+static void a_reload_keeps_the_later_workers_of_a_fork_server(void)
+{
+	start();
+
+	struct worker server = fork_worker();
+
+	assert_ok(in(server, jump_label_flags_detach));
+	assert_ok(jump_label_control_stop() || jump_label_control_start(address.sun_path));
+	assert_ok(in(server, fork_grandchild) || jump_label_flags_apply("key=on"));
+	await(in(server, run_in_grandchild));
+}
+
 static void daemonize_after_watching(void)
 {
 	pid_t parent = getpid();
@@ -857,7 +869,9 @@ RUN_TESTS(TEST(a_parent_needs_no_socket_and_no_thread), TEST(a_parent_that_canno
 	  TEST(a_value_that_a_workers_flag_lacks_fails_only_by_name),
 	  TEST(a_follower_cannot_change_the_others),
 	  TEST(a_followers_child_follows_the_same_parent),
-	  TEST(a_fork_server_may_follow_late_or_detach), TEST(a_daemons_workers_follow_the_daemon),
+	  TEST(a_fork_server_may_follow_late_or_detach),
+	  TEST(a_reload_keeps_the_later_workers_of_a_fork_server),
+	  TEST(a_daemons_workers_follow_the_daemon),
 	  TEST(a_master_may_start_its_socket_after_its_workers),
 	  TEST(a_follower_in_another_pid_namespace_has_our_pid),
 	  TEST(a_jailed_worker_follows_under_w_xor_x), TEST(a_time_limit_ends_after_the_parent_has),
