@@ -8,8 +8,7 @@
 #include "services/member.h"
 
 enum {
-	UNSEEN_POLL_NS = 10000000,
-	NO_CHANNEL_POLL_NS = 100000000
+	UNSEEN_POLL_NS = 10000000
 };
 
 static int check_children(void);
@@ -70,25 +69,25 @@ static int find_own_conflicts(void)
 }
 
 /* The first *@seen of them are on our channel, where other generations can see them too. */
-static int list_members(struct jl_array *members, size_t *seen)
+static int list_members(enum jl_listing listing, struct jl_array *members, size_t *seen)
 {
 	members->count = *seen = 0;
 	for (const struct jl_rule_store *store = jl_own.ties.store; store; store = store->older) {
 		int channel = jl_store_channel(store);
-		int err = channel < 0 ? 0 : jl_ack_list(channel, members);
+		int err = channel < 0 ? 0 : jl_ack_list(channel, listing, members);
 
 		if (err)
 			return err;
 		if (store == jl_own.ties.store)
 			*seen = members->count;
 	}
-	return jl_roster_list(jl_own.ties.roster, members);
+	return jl_roster_list(jl_own.ties.roster, listing, members);
 }
 
 bool jl_member_has_company(void)
 {
 	struct jl_array members = { 0 };
-	bool has_company = list_members(&members, &(size_t){ 0 }) || members.count;
+	bool has_company = list_members(JL_LIST_ALL, &members, &(size_t){ 0 }) || members.count;
 
 	jl_array_free(&members);
 	return has_company;
@@ -104,19 +103,24 @@ static void speak_for(const struct jl_member *member, struct jl_ack *ack)
 		jl_ack_add_remark(ack, jl_remark(JL_REMARK_FAILED, ECHILD));
 }
 
-/* The list takes time for each pair of members, so it is made only if some may be unseen. */
+static bool may_have_newborns(void)
+{
+	return jl_children_service.error || jl_roster_has_newborns(jl_own.ties.roster);
+}
+
+/* A fork waits for this, so it lists only those that may be unseen. */
 static int speak_for_unseen(struct jl_ack *ack)
 {
 	const struct jl_ties *ties = &jl_own.ties;
 	struct jl_array members = { 0 };
+	bool may_be_any =
+		ties->store && (ties->store->older || jl_roster_has_pollers(ties->roster));
 	size_t seen;
 
-	if (!ties->store ||
-	    !(ties->store->older || jl_children_service.error ||
-	      jl_roster_has_newborns(ties->roster) || jl_roster_has_pollers(ties->roster)))
+	if (!may_be_any && !may_have_newborns())
 		return 0;
 
-	int err = list_members(&members, &seen);
+	int err = list_members(may_be_any ? JL_LIST_ALL : JL_LIST_NEWBORNS, &members, &seen);
 
 	for (size_t i = seen; i < members.count; i++)
 		speak_for((const struct jl_member *)members.items + i, ack);
@@ -162,8 +166,8 @@ int jl_member_acknowledge(int failure)
 
 	if (!jl_is_master())
 		ties->slot = jl_roster_write(ties->roster, ties->slot, &ack, has_lock);
-	if (!jl_is_master() && !has_lock)
-		next = now + NO_CHANNEL_POLL_NS;
+	if (!has_lock)
+		next = now + JL_NO_CHANNEL_POLL_NS;
 	if (ack.sequence < jl_own.record.sequence && now < jl_own.changed_at + JL_ANSWER_NS)
 		next = now + UNSEEN_POLL_NS;
 	(void)jl_loop_schedule(&jl_member_service, next);
@@ -198,7 +202,7 @@ uint64_t jl_census_take(struct jl_census *census)
 	if (census->set && jl_clock_ns(CLOCK_MONOTONIC) < census->deadline &&
 	    jl_ack_is_missing(jl_store_channel(jl_own.ties.store), census->sequence))
 		return jl_census_next_time(census);
-	census->error = list_members(&census->members, &(size_t){ 0 });
+	census->error = list_members(JL_LIST_ALL, &census->members, &(size_t){ 0 });
 	return jl_census_is_open(census) ? jl_census_next_time(census) : 0;
 }
 
@@ -208,10 +212,9 @@ static int check_children(void)
 	struct jl_array members = { 0 };
 	char pids[JL_LIST_SIZE] = "";
 
-	if (!jl_is_master() || !jl_loop_takes_rules() ||
-	    (!jl_children_service.error && !jl_roster_has_newborns(jl_own.ties.roster)))
+	if (!jl_is_master() || !jl_loop_takes_rules() || !may_have_newborns())
 		return 0;
-	(void)list_members(&members, &(size_t){ 0 });
+	(void)list_members(JL_LIST_NEWBORNS, &members, &(size_t){ 0 });
 	jl_for_each_item(const struct jl_member, member, &members) {
 		const char *pid = JL_NUMBER(member->pid);
 

@@ -24,7 +24,7 @@ struct jl_slot *jl_roster_write(struct jl_roster *roster, struct jl_slot *slot,
 void jl_roster_leave(struct jl_roster *roster, struct jl_slot *slot);
 
 /* Adds those that live and are not among the @members. */
-int jl_roster_list(struct jl_roster *roster, struct jl_array *members);
+int jl_roster_list(struct jl_roster *roster, enum jl_listing listing, struct jl_array *members);
 
 /* Whether any has forked in the last few seconds, has ever had no lock, or has ever detached. */
 bool jl_roster_has_newborns(const struct jl_roster *roster);

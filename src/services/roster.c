@@ -180,7 +180,7 @@ void jl_roster_leave(struct jl_roster *roster, struct jl_slot *slot)
 	free_slot(slot, getpid());
 }
 
-int jl_roster_list(struct jl_roster *roster, struct jl_array *members)
+int jl_roster_list(struct jl_roster *roster, enum jl_listing listing, struct jl_array *members)
 {
 	pid_t self = getpid();
 
@@ -193,6 +193,8 @@ int jl_roster_list(struct jl_roster *roster, struct jl_array *members)
 			continue;
 		member.ack.sequence = __atomic_load_n(&slot->ack.sequence, __ATOMIC_ACQUIRE);
 		memcpy(member.ack.remarks, slot->ack.remarks, sizeof(member.ack.remarks));
+		if (listing == JL_LIST_NEWBORNS && !jl_ack_find(&member.ack, JL_REMARK_NEWBORN))
+			continue;
 		if (!holder_lives(slot, pid))
 			free_slot(slot, pid);
 		else if (!jl_array_add(members, &member, sizeof(member)))

@@ -68,10 +68,13 @@ static int wait_for_members(const struct jl_rule_store *store, struct jl_census 
 {
 	census->began = jl_clock_ns(CLOCK_MONOTONIC);
 	census->deadline = census->began + JL_ANSWER_NS;
+
+	/* A process that has lost its descriptors gives no ack, and has to look by itself. */
+	jl_sleep_ms(2 * JL_NO_CHANNEL_POLL_NS / 1000000);
 	for (;; jl_sleep_ms(1)) {
 		census->members.count = 0;
 
-		int err = jl_ack_list(store->channel.number, &census->members);
+		int err = jl_ack_list(store->channel.number, JL_LIST_ALL, &census->members);
 
 		if (err || !jl_census_is_open(census))
 			return err;
