@@ -361,7 +361,28 @@ static void a_writer_that_sets_the_mode_or_the_time_is_still_waited_for(void)
 	assert_false(settled_state());
 }
 
-RUN_TESTS(TEST(edits_renames_and_recreation_are_followed),
+static void an_earlier_reader_does_not_hide_a_writer(void)
+{
+	enter_scratch();
+	needs_real_kernel();
+	write_file("flags", "key=on");
+
+	int reader = open("flags", O_RDONLY);
+
+	watch_in_own_loop("flags");
+
+	int writer = creat("flags", 0600);
+
+	assert_int_equal(write(writer, "#\n", 2), 2);
+	close(reader);
+	await(!settled_state() || log_has("a writer has it open"));
+	assert_int_equal(run(), 4);
+	close(writer);
+	await(!settled_state());
+}
+
+RUN_TESTS(TEST(an_earlier_reader_does_not_hide_a_writer),
+	  TEST(edits_renames_and_recreation_are_followed),
 	  TEST(a_missing_or_bad_file_keeps_the_last_good_state),
 	  TEST(a_half_written_file_is_not_read), TEST(an_empty_file_has_to_last),
 	  TEST(rewriting_in_place_never_shows_an_empty_file), TEST(config_map_swaps_are_followed),
