@@ -26,6 +26,6 @@ jump_label_list_files(tool_sources .c tool)
 # The library's files that jumplabelctl compiles too.
 set(shared check flag lex list merge parse rule symbol terms)
 list(TRANSFORM shared REPLACE ".+" "flags/\\0.c")
-set(of_services acks census record store tables util wire)
+set(of_services acks census links record store tables util wire)
 list(TRANSFORM of_services REPLACE ".+" "services/\\0.c")
 list(PREPEND tool_sources ${shared} core/sort.c core/tricks.c util/array.c util/fd.c ${of_services})

@@ -157,6 +157,8 @@ int jl_member_acknowledge(int failure)
 	struct jl_ack ack = own_conflicts;
 
 	ack.sequence = jl_own.record.sequence;
+	if (jl_is_master() && jl_own.file_remark)
+		jl_ack_add_remark(&ack, jl_own.file_remark);
 	if (!err && jl_is_master() && speak_for_unseen(&ack))
 		err = jl_fail_for_store(-ENOMEM);
 	if (err)

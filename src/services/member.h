@@ -58,6 +58,7 @@ struct jl_membership {
 	bool is_applied;	 /* that record is in force */
 	uint64_t changed_at;	 /* when it came, on the monotonic clock */
 	uint64_t joined;	 /* the parts up to this sequence number are from an earlier life */
+	uint64_t file_remark;	 /* for the version that it has last given to the store, or 0 */
 
 	/* The lists that were in force when a master last looked, and what it has yet to write. */
 	struct {
@@ -91,7 +92,13 @@ void jl_member_take_record(struct jl_record *record, bool is_applied); /* and em
 /* Notes what a master has to write. Returns whether there is anything. */
 bool jl_member_has_news(void);
 
+/* Adds the socket's rules from another store, as a set would. */
+int jl_member_import_rules(const struct jl_rules *rules);
+
 /* moves.c */
+
+/* Takes over the rules and the workers of the store that @socket leads to, if that is not ours. */
+void jl_member_inherit_store(const char *socket);
 
 /* Logs nothing. A follower that fails here has no error yet, and goes on with what it has. */
 int jl_member_open_store(void);

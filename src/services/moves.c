@@ -210,6 +210,56 @@ int jl_member_open_store(void)
 	return jl_is_master() ? err : 0;
 }
 
+/* A store that has a master is that one's. It is opened to be read first, or we would be one. */
+static struct jl_rule_store *open_abandoned_store(const char *socket)
+{
+	char *path = new_address.path;
+	struct jl_rule_store *store;
+	uid_t owner = geteuid();
+	struct stat status;
+
+	if (jl_link_resolve(socket, &owner, path) || lstat(path, &status))
+		return NULL;
+	for (store = jl_own.ties.store; store; store = store->older)
+		if (status.st_ino == store->file.inode && status.st_dev == store->file.device)
+			return NULL;
+
+	bool is_abandoned =
+		!jl_store_open(path, JL_STORE_READ, owner, &store) && !jl_store_has_writer(store);
+
+	jl_store_free(store);
+	return is_abandoned && !jl_store_open(path, JL_STORE_WRITE, owner, &store) ? store : NULL;
+}
+
+/* One beside the socket is removed, or a rollback would bring back what is withdrawn from now on.
+ */
+JL_OWN_FRAME void jl_member_inherit_store(const char *socket)
+{
+	struct jl_rule_store *ours = jl_own.ties.store;
+	bool is_in_place = ours && *ours->path && jl_own.record.kept && !jl_member_service.error;
+	struct jl_rule_store *former = is_in_place ? open_abandoned_store(socket) : NULL;
+	struct jl_record found = { 0 };
+
+	if (!former)
+		return;
+
+	int err = jl_store_read(former, 0, &found);
+
+	if (!err)
+		err = jl_member_import_rules(found.kept ? found.kept : &jl_no_rules);
+	jl_record_put(&found);
+	if (err) {
+		jl_log("%s: its rules are left behind: %s", former->path, jl_store_strerror(err));
+		jl_store_free(former);
+		return;
+	}
+	if (!strcmp(former->path, jl_path_beside(socket, JL_STORE_SUFFIX)))
+		jl_store_remove_files(former);
+	former->older = jl_own.ties.store->older;
+	jl_own.ties.store->older = former;
+	jl_member_update();
+}
+
 /*
  * A detached process has no ack, and yet its children may come to follow that store. Nor do acks
  * tell of a store whose channel is still in use. In such doubt we keep the oldest few, since a

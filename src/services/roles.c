@@ -30,6 +30,12 @@ static struct {
 static const char *own_socket;
 static bool was_asked_to_lead, has_taken_over;
 
+/* The store that this process has inherited, or NULL. */
+static const struct jl_rule_store *parents_store(void)
+{
+	return jl_is_master() ? ties_to_parent.store : jl_own.ties.store;
+}
+
 static void become_master(const char *path)
 {
 	struct jl_ties *ties = &jl_own.ties;
@@ -74,20 +80,11 @@ void jl_member_start_watch(void)
 
 /* The socket */
 
-/* It lasts until the next call. */
-static const char *path_beside(const char *socket, const char *suffix)
-{
-	static char path[PATH_MAX]; /* too large for a small stack */
-
-	(void)snprintf(path, sizeof(path), "%.*s%s", PATH_MAX - 8, socket, suffix);
-	return path;
-}
-
 static const char *store_path_for(const char *socket)
 {
 	if (jl_own.role == JL_ROLE_FOLLOWER)
 		return jl_own.ties.store->path;
-	return *named_path || keeps_nothing ? named_path : path_beside(socket, JL_STORE_SUFFIX);
+	return *named_path || keeps_nothing ? named_path : jl_path_beside(socket, JL_STORE_SUFFIX);
 }
 
 struct jl_rule_store *jl_member_lock_socket(const char *socket)
@@ -118,30 +115,29 @@ void jl_member_unlock_socket(struct jl_rule_store *store)
  */
 bool jl_member_may_succeed(const struct jl_rule_store *store, pid_t server)
 {
-	const struct jl_rule_store *inherited =
-		jl_is_master() ? ties_to_parent.store : jl_own.ties.store;
+	const struct jl_rule_store *inherited = parents_store();
 
 	if (store && server == getpid())
 		return true;
 	if (!store || !jl_ack_has_member(store->channel.number, server))
 		return false;
-	return *named_path || (server && server == getppid()) ||
+
+	/* After a failed upgrade, the server may be an older generation than our parent. */
+	return *named_path || (getppid() && jl_ack_has_member(store->channel.number, getppid())) ||
 	       (inherited && !strcmp(inherited->path, store->path));
 }
 
-/* A store that is left over beside the socket must not pass for that of a service with none. */
 void jl_member_link_store(const char *socket)
 {
-	const char *store = jl_is_master() ? jl_own.path : jl_own.ties.store->path;
-	const char *beside = path_beside(socket, JL_STORE_SUFFIX);
-	struct stat status;
-	bool needs_link = *store ? strcmp(store, beside) != 0 : !lstat(beside, &status);
-	const char *link = path_beside(socket, JL_LINK_SUFFIX);
+	jl_link_write(socket, jl_is_master() ? jl_own.path : jl_own.ties.store->path);
+}
 
-	if (!lstat(link, &status) && S_ISLNK(status.st_mode))
-		unlink(link);
-	if (needs_link)
-		(void)!symlink(*store ? store : "/dev/null", link);
+uid_t jl_member_stores_user(const char *socket)
+{
+	const char *path = store_path_for(socket);
+	struct stat folder;
+
+	return *path && !stat(jl_folder_of(path), &folder) ? folder.st_uid : 0;
 }
 
 static void log_restored_rules(void)
@@ -163,7 +159,13 @@ void jl_member_start_socket(const char *socket)
 	if (jl_own.role == JL_ROLE_FOLLOWER) {
 		jl_member_update();
 	} else {
-		become_master(store_path_for(socket));
+		const char *path = store_path_for(socket);
+		bool is_heir = parents_store() && *path && !strcmp(parents_store()->path, path);
+
+		become_master(path);
+		jl_member_inherit_store(socket);
+		if (is_heir)
+			jl_watch_resume();
 		log_restored_rules();
 		if (!*named_path && jl_own.record.kept)
 			jl_source_note_unusable(jl_own.path, jl_own.record.kept);
@@ -251,7 +253,7 @@ int jl_member_follow(const void *arg)
 {
 	(void)arg;
 	give_services_back();
-	if (jl_own.pid != getpid() || !(jl_is_master() ? ties_to_parent.store : jl_own.ties.store))
+	if (jl_own.pid != getpid() || !parents_store())
 		return jl_error(
 			ESRCH, "there is no process to follow; call jump_label_flags_follow in a "
 			       "child of fork, and before that fork start the socket or the watch, "

@@ -1,39 +1,35 @@
 /* SPDX-License-Identifier: MIT */
 /* A set for a service whose socket gives no answer, which goes straight into its store. */
-#include <libgen.h>
-
 #include "services/store.h"
 #include "tool/tool.h"
 
 /*
  * Finds the store that the service would trust, and makes none, so a mistyped path stays an error.
- * The service is taken to be whoever owns its socket. A link counts only for its own owner's store,
- * or anybody could have root write to another service's.
+ * The service is taken to be whoever owns its socket.
  */
-static int open_store_of(const char *socket, struct jl_rule_store **store)
+static struct jl_rule_store *open_store_of(const char *socket)
 {
-	const char *link = format_text("%s" JL_LINK_SUFFIX, socket);
-	const char *path = format_text("%s" JL_STORE_SUFFIX, socket);
-	struct stat of_socket, of_link, of_folder, of_store;
-	uid_t owner = stat(socket, &of_socket) ? geteuid() : of_socket.st_uid;
-	char target[PATH_MAX] = "";
-	int root = 0;
+	struct stat status;
+	uid_t owner = stat(socket, &status) ? geteuid() : status.st_uid;
+	struct jl_rule_store *store = NULL;
+	char path[PATH_MAX] = "";
+	int err = jl_link_resolve(socket, &owner, path);
 
-	if (!lstat(link, &of_link) && readlink(link, target, sizeof(target) - 1) > 0) {
-		/* A link that was reached through a process's root means a path from there. */
-		(void)!sscanf(socket, "/proc/%*[0-9]/root%n", &root);
-		path = format_text("%.*s%s", root, socket, target);
-		if (stat(dirname(format_text("%s", link)), &of_folder) || lstat(path, &of_store))
-			return -errno;
-		if (!S_ISREG(of_store.st_mode))
-			return -ENOENT;
-		if (of_link.st_uid &&
-		    (of_link.st_uid != of_store.st_uid ||
-		     (of_link.st_uid != owner && of_link.st_uid != of_folder.st_uid)))
-			return -EPERM;
-		owner = of_store.st_uid;
-	}
-	return jl_store_open(path, JL_STORE_WRITE, owner, store);
+	if (!err)
+		err = jl_store_open(path, JL_STORE_WRITE, owner, &store);
+
+	const char *cause = jl_store_strerror(err);
+
+	if (err == -ENOENT && !lstat(path, &status) && S_ISREG(status.st_mode))
+		cause = "their .lock or .fifo file is missing; the service makes it at its next "
+			"start";
+	else if (!err || err == -ENOENT || err == -ENOTDIR)
+		return store;
+	if (err == -EPERM)
+		cause = format_text("%s; if the files are the service's own, run this as its user",
+				    cause);
+	warn_about(socket, format_text("cannot use its kept rules: %s", cause));
+	return NULL;
 }
 
 static int add_to_store(struct jl_rule_store *store, struct jl_census *census)
@@ -124,13 +120,9 @@ enum status set_in_store(struct reply *reply, const char *rules, bool has_server
 {
 	struct jl_census census = { 0 };
 	enum status status = STATUS_UNREACHABLE;
-	struct jl_rule_store *store = NULL;
-	int err = open_store_of(reply->socket, &store);
+	struct jl_rule_store *store = open_store_of(reply->socket);
 
-	if (err && err != -ENOENT && err != -ENOTDIR)
-		warn_about(reply->socket,
-			   format_text("cannot use its kept rules: %s", jl_store_strerror(err)));
-	if (!err && (!has_server || jl_ack_has_member(store->channel.number, reply->pid)))
+	if (store && (!has_server || jl_ack_has_member(store->channel.number, reply->pid)))
 		status = store_and_confirm(reply, store, &census, rules);
 	jl_rules_put(census.set);
 	jl_array_free(&census.members);

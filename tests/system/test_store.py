@@ -73,6 +73,13 @@ class Unanswered(OperatedCase):
         self.assertNotIn("went straight", tool.communicate()[1])
         self.assertNotEqual(tool.returncode, 0)
 
+    def test_a_missing_lock_is_named(self):
+        self.serve()
+        self.stop()
+        self.socket.with_suffix(".kept.lock").unlink()
+        said = self.ctl("set", "net.rx=on", status=UNREACHABLE).stderr
+        self.assertIn(".lock or .fifo file is missing", said)
+
     def test_each_restored_rule_has_its_own_author(self):
         self.serve()
         for rule in "net.rx=on", "net.tx=on":

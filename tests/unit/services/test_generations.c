@@ -143,9 +143,79 @@ static void an_older_generations_stale_file_undoes_nothing(void)
 	assert_int_equal(in(old, run) + in(new, run), 8);
 
 	/* After a rollback, it is the service's file again. */
-	usleep(1100000); /* the old one finds out at its tick that the socket was taken */
 	end(new);
 	await(!in(old, run) && !in(old, get_status_error));
+}
+
+/* As when a new generation goes into the background. */
+static void it_stays_while_any_master_has_loaded_it(void)
+{
+	prepare();
+	write_file("flags", "key = off");
+	write_file("newer", "key = on");
+	watched_path = "newer";
+
+	struct worker first = fork_worker(), second = fork_worker();
+
+	assert_ok(serve() || jump_label_flags_watch("flags"));
+	assert_ok(in(first, keep) || in(first, only_watch));
+	await(status().error == -ESTALE);
+	assert_ok(in(second, keep) || in(second, only_watch) || in(second, get_status_error));
+	end(first);
+	assert_ok(sleep(2)); /* by then we have looked again */
+	assert_int_equal(run() + in(second, run), 8);
+}
+
+static void it_goes_with_a_generation_that_has_never_served(void)
+{
+	prepare();
+	write_file("flags", "key = off");
+	write_file("newer", "key = on");
+	watched_path = "newer";
+
+	struct worker new = fork_worker();
+
+	assert_ok(serve() || jump_label_flags_watch("flags"));
+	assert_ok(in(new, keep) || in(new, only_watch));
+	await(run());
+	end(new);
+	await(!run() && status().healthy);
+}
+
+static void a_bad_file_at_a_new_path_lifts_no_rule(void)
+{
+	prepare();
+	write_file("flags", "key = on");
+	write_file("newer", "other = on\nkey = onn");
+
+	struct worker old = fork_worker();
+
+	assert_ok(in(old, serve_and_watch));
+	watched_path = "newer";
+	assert_ok(serve_and_watch());
+	assert_true(set_succeeds("?ey=default"));
+	assert_int_equal(run() + in(old, run), 8);
+	assert_false(status().healthy);
+}
+
+static void a_child_that_takes_the_socket_over_has_the_watch_too(void)
+{
+	prepare();
+	write_file("flags", "");
+	assert_ok(socketpair(AF_UNIX, SOCK_STREAM, 0, link_to_worker));
+
+	struct worker parent = fork_worker();
+
+	assert_ok(in(parent, serve_and_watch));
+
+	struct worker daemon = { in(parent, fork_linked_worker), link_to_worker[1] };
+
+	assert_ok(in(daemon, serve_own_socket));
+	end(parent);
+	write_file("flags", "key = on");
+	await(in(daemon, run));
+	assert_ok(in(daemon, only_watch));
+	kill(daemon.pid, SIGKILL);
 }
 
 static void prune_withdraws_what_the_file_gives_and_no_more(void)
@@ -293,6 +363,21 @@ static void root_makes_files_that_the_folders_owner_can_open(void)
 	assert_int_equal(run(), 4);
 }
 
+static void so_it_can_the_socket(void)
+{
+	needs_root();
+	prepare();
+	assert_ok(chown(".", 4242, 4242));
+
+	struct worker master = fork_worker();
+
+	assert_ok(in(master, serve_own_socket));
+	assert_true(set_succeeds("key=on"));
+	end(master);
+	assert_ok(become_another_user() || serve_own_socket());
+	assert_int_equal(run(), 4);
+}
+
 static struct worker grandchild;
 
 static int serve_in_grandchild(void)
@@ -309,6 +394,19 @@ static void a_daemon_whose_grandparent_waits_takes_the_socket_over(void)
 	assert_true(set_succeeds("key=on"));
 	assert_int_equal(run(), 4);
 	assert_false(log_has("has set"));
+}
+
+/* The child is forked first, so that it inherits nothing, like one that has called exec. */
+static void so_does_the_child_of_a_generation_that_does_not_serve(void)
+{
+	prepare();
+
+	struct worker child = fork_worker(), server = fork_worker();
+
+	assert_ok(in(server, serve_own_socket) || jump_label_flags_keep("socket.kept"));
+	assert_ok(in(child, serve_own_socket));
+	assert_true(set_succeeds("key=on"));
+	assert_int_equal(run() + in(child, run) + in(server, run), 12);
 }
 
 static int set_key(void)
@@ -397,13 +495,18 @@ RUN_TESTS(TEST(a_restart_with_a_bad_file_has_the_last_good_one),
 	  TEST(with_no_store_such_a_worker_looks_at_the_file_itself),
 	  TEST(it_leaves_that_to_the_next_master),
 	  TEST(an_older_generations_stale_file_undoes_nothing),
+	  TEST(it_stays_while_any_master_has_loaded_it),
+	  TEST(it_goes_with_a_generation_that_has_never_served),
+	  TEST(a_bad_file_at_a_new_path_lifts_no_rule),
+	  TEST(a_child_that_takes_the_socket_over_has_the_watch_too),
 	  TEST(prune_withdraws_what_the_file_gives_and_no_more), TEST(prune_lets_no_call_take_over),
 	  TEST(a_master_that_has_dropped_root_makes_its_files_again_where_it_may),
 	  TEST(a_generation_that_sleeps_through_many_withdrawals_says_so),
 	  TEST(a_worker_from_before_the_socket_outlives_its_master),
 	  TEST(a_master_answers_for_a_child_that_has_closed_all_and_never_follows),
-	  TEST(root_makes_files_that_the_folders_owner_can_open),
+	  TEST(root_makes_files_that_the_folders_owner_can_open), TEST(so_it_can_the_socket),
 	  TEST(a_daemon_whose_grandparent_waits_takes_the_socket_over),
+	  TEST(so_does_the_child_of_a_generation_that_does_not_serve),
 	  TEST(prune_is_credited_to_whoever_asks),
 	  TEST(prune_is_refused_while_a_member_gets_no_file),
 	  TEST(nothing_of_a_bad_file_applies_if_a_good_one_is_known),

@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: MIT */
+/* A master that comes to a store which is not the one that it, or the last master, has had. */
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "generation.h"
+
+static void rules_move_to_a_named_place_and_back(void)
+{
+	prepare();
+
+	struct worker master = fork_worker();
+
+	assert_ok(in(master, serve_own_socket));
+	assert_true(set_succeeds("key=on"));
+	assert_has(ask("1\tforce\tplugin.flag=on\n"), "row\tapplied");
+	end(master);
+
+	master = start_generation();
+	assert_int_equal(in(master, run), 4);
+	assert_has(ask("1\tforce\tplugin.flag=default, later.flag=on\n"), "row\tapplied");
+	end(master);
+
+	assert_ok(serve_own_socket());
+	assert_logged("socket.kept: restored: key=on, later.flag=on\n");
+	assert_int_equal(run(), 4);
+}
+
+static void so_do_the_workers_of_the_last_master(void)
+{
+	prepare();
+	assert_ok(socketpair(AF_UNIX, SOCK_STREAM, 0, link_to_worker));
+
+	struct worker master = fork_worker();
+
+	assert_ok(in(master, serve_own_socket));
+
+	struct worker worker = { in(master, fork_linked_worker), link_to_worker[1] };
+
+	assert_ok(in(worker, jump_label_flags_follow));
+	end(master);
+	assert_ok(serve());
+	assert_true(set_succeeds("key=on"));
+	assert_int_equal(in(worker, run), 4);
+	assert_int_equal(status().followers, 1);
+	kill(worker.pid, SIGKILL);
+}
+
+static void a_store_that_still_has_a_master_is_left_alone(void)
+{
+	prepare();
+
+	struct worker other = start_generation();
+
+	assert_true(set_succeeds("key=on") && !in(other, jump_label_flags_detach));
+	assert_ok(in(other, jump_label_control_stop) || serve_own_socket());
+	assert_int_equal(run(), 0);
+	assert_true(set_succeeds("key=off"));
+	assert_int_equal(run_after_restart(), 4);
+}
+
+static void a_link_that_is_removed_is_made_again(void)
+{
+	prepare();
+	assert_ok(serve() || unlink("socket.link"));
+	await(!access("socket.link", F_OK));
+}
+
+/* The library calls the next two. */
+static time_t frozen_at;
+static bool sets_at_next_ack;
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+	if (clock != CLOCK_REALTIME || !frozen_at)
+		return (int)syscall(SYS_clock_gettime, clock, now);
+	*now = (struct timespec){ frozen_at, 0 };
+	return 0;
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
+int fcntl(int fd, int command, ...)
+{
+	va_list args;
+
+	va_start(args, command);
+
+	struct flock *lock = va_arg(args, struct flock *);
+
+	va_end(args);
+	if (command == F_SETLK && lock->l_type == F_RDLCK && sets_at_next_ack) {
+		sets_at_next_ack = false;
+		assert_true(set_succeeds("key=on"));
+	}
+	return (int)syscall(SYS_fcntl, fd, command, lock);
+}
+
+static time_t later;
+
+static int freeze_clock(void)
+{
+	frozen_at = later;
+	return 0;
+}
+
+/* Sequence numbers follow the clock, so both writers would take the same one. */
+static void a_set_that_meets_a_start_is_not_lost(void)
+{
+	prepare();
+	write_file("flags", "key=off");
+	later = time(NULL) + 100;
+	assert_ok(in(start_generation(), freeze_clock) || freeze_clock());
+	assert_true(jump_label_loop_fd() >= 0 && !jump_label_flags_watch("flags"));
+	sets_at_next_ack = true;
+	assert_ok(keep());
+	assert_false(sets_at_next_ack);
+	assert_int_equal(run(), 4);
+}
+
+RUN_TESTS(TEST(rules_move_to_a_named_place_and_back), TEST(so_do_the_workers_of_the_last_master),
+	  TEST(a_store_that_still_has_a_master_is_left_alone),
+	  TEST(a_link_that_is_removed_is_made_again), TEST(a_set_that_meets_a_start_is_not_lost))
