@@ -7,6 +7,7 @@
  */
 #include <poll.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/uio.h>
 
 #include "core/core.h"
@@ -17,7 +18,9 @@
 #endif
 
 enum {
-	STDERR_PATIENCE_NS = 900000000,
+	STDERR_PATIENCE_NS = 850000000,
+	STDERR_LOOK_NS = 50000000, /* between two looks at how much the reader has taken */
+	TERMINAL_ATTEMPTS = 40,
 	WRITE_NOWAIT = 8 /* RWF_NOWAIT, which older C libraries lack */
 };
 
@@ -27,13 +30,27 @@ static struct {
 	const char **unfinished; /* a line that is partly written, for which others must wait */
 	bool is_mid_line;
 	unsigned unreported;	/* lines that were dropped */
-	uint64_t blocked_since; /* when a statement first found no room, or 0 */
+	int unread;		/* bytes, at the last look */
+	uint64_t blocked_since; /* when the reader was last seen to take some, or 0 */
 } stream;
 
 void jl_stderr_check(void)
 {
 	if (fcntl(STDERR_FILENO, F_GETFD) < 0 && errno == EBADF)
 		stderr_was_closed = true;
+}
+
+__attribute__((constructor(101))) static void check_stderr_at_load(void)
+{
+	jl_stderr_check();
+}
+
+/* The program may have put its log there on purpose, which it would open for appending. */
+static bool may_be_a_data_file(void)
+{
+	return stderr_was_closed &&
+	       (jl_self.serves || fcntl(STDERR_FILENO, F_GETFD) ||
+		(fcntl(STDERR_FILENO, F_GETFL) & (O_ACCMODE | O_APPEND)) != (O_WRONLY | O_APPEND));
 }
 
 void jl_stderr_after_fork(void)
@@ -54,6 +71,13 @@ static ssize_t or_errno(ssize_t result)
 	return result < 0 ? -errno : result;
 }
 
+/* Even if we never saw descriptor 2 closed, a file that is read too and has bytes ahead is data. */
+static bool would_overwrite_data(off_t size)
+{
+	return lseek(STDERR_FILENO, 0, SEEK_CUR) < size &&
+	       (fcntl(STDERR_FILENO, F_GETFL) & (O_ACCMODE | O_APPEND)) == O_RDWR;
+}
+
 /*
  * O_NONBLOCK on descriptor 2 would affect every process that shares it. Sockets, and pipes since
  * Linux 6.4, take a flag for one write. Terminals and other pipes are opened a second time. If even
@@ -61,10 +85,12 @@ static ssize_t or_errno(ssize_t result)
  */
 static ssize_t write_what_fits(const struct iovec parts[2])
 {
-	struct stat status;
+	struct stat status = { 0 };
 
 	if (!fstat(STDERR_FILENO, &status) && S_ISREG(status.st_mode))
-		return or_errno(writev(STDERR_FILENO, parts, 2));
+		return would_overwrite_data(status.st_size)
+			       ? -EBADF
+			       : or_errno(writev(STDERR_FILENO, parts, 2));
 
 	ssize_t written =
 		or_errno(syscall(SYS_pwritev2, 2L, parts, 2L, -1L, -1L, (long)WRITE_NOWAIT));
@@ -76,6 +102,13 @@ static ssize_t write_what_fits(const struct iovec parts[2])
 
 	if (own >= 0) {
 		written = or_errno(writev(own, parts, 2));
+
+		/* A terminal that has room refuses too, while another thread is writing to it. */
+		for (int i = 0;
+		     written == -EAGAIN && S_ISCHR(status.st_mode) && i < TERMINAL_ATTEMPTS; i++) {
+			jl_nap();
+			written = or_errno(writev(own, parts, 2));
+		}
 		close(own);
 		return written;
 	}
@@ -124,7 +157,7 @@ static int take_turn_at_stderr(const char **text)
 {
 	const char *start = *text;
 
-	if (jl_self.serves && stderr_was_closed)
+	if (may_be_a_data_file())
 		return -EBADF;
 	if (stream.unfinished && stream.unfinished != text)
 		return -EAGAIN;
@@ -141,14 +174,18 @@ static int take_turn_at_stderr(const char **text)
 	return err;
 }
 
-/* How much longer a statement may wait. */
-static uint64_t patience_left(void)
+/* A pipe has room only when a whole page has been read, and a socket when most of its buffer has.
+ */
+static bool is_reader_alive(void)
 {
 	uint64_t now = jl_clock_ns(CLOCK_MONOTONIC);
+	int before = stream.unread;
 
-	if (!stream.blocked_since)
+	if (ioctl(STDERR_FILENO, TIOCOUTQ, &stream.unread))
+		(void)ioctl(STDERR_FILENO, FIONREAD, &stream.unread);
+	if (!stream.blocked_since || stream.unread < before)
 		stream.blocked_since = now;
-	return STDERR_PATIENCE_NS - JL_MIN(now - stream.blocked_since, STDERR_PATIENCE_NS);
+	return now - stream.blocked_since < STDERR_PATIENCE_NS;
 }
 
 static int write_or_drop(const char *text, bool may_wait)
@@ -161,10 +198,9 @@ static int write_or_drop(const char *text, bool may_wait)
 
 	int err;
 
-	for (uint64_t ns;
-	     (err = take_turn_at_stderr(&text)) == -EAGAIN && may_wait && (ns = patience_left());) {
+	while ((err = take_turn_at_stderr(&text)) == -EAGAIN && may_wait && is_reader_alive()) {
 		jl_mutex_unlock(&stderr_mutex);
-		if (wait_for_room(ns))
+		if (wait_for_room(STDERR_LOOK_NS))
 			jl_nap(); /* the room may be for another thread's unfinished line */
 		jl_mutex_lock(&stderr_mutex);
 	}

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 
 #include <jumplabel/debug.h>
 #include <jumplabel/flag.h>
@@ -169,6 +170,68 @@ static void a_slow_reader_gets_every_line_whole(void)
 	assert_int_equal(cost().dropped_lines, 0);
 }
 
+static atomic_bool has_printed;
+
+/* For two seconds it takes less than would make room, and then all. */
+static void *read_in_sips(void *arg)
+{
+	static char text[1 << 20];
+
+	for (int i = 0; i < 40; i++, usleep(50000))
+		assert_true(read(reader, text, 80) > 0);
+	while (!has_printed)
+		drain(text, sizeof(text));
+	return arg;
+}
+
+static void outlast_a_reader_that_sips(void)
+{
+	pthread_t thread;
+
+	needs_real_kernel();
+	assert_ok(pthread_create(&thread, NULL, read_in_sips, NULL));
+	for (int i = 0; i < 3000; i++)
+		print_line(1);
+	has_printed = true;
+	assert_ok(pthread_join(thread, NULL));
+	restore_stderr();
+	assert_int_equal(cost().dropped_lines, 0);
+}
+
+static void so_does_one_that_takes_less_than_a_page_a_second(void)
+{
+	use_a_pipe();
+	outlast_a_reader_that_sips();
+}
+
+static void and_one_that_is_as_slow_on_a_socket(void)
+{
+	use_a_socket();
+	outlast_a_reader_that_sips();
+}
+
+static int busy_writes;
+
+/* The library calls this. A terminal answers so while another thread holds it. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
+ssize_t writev(int fd, const struct iovec *parts, int count)
+{
+	errno = EAGAIN;
+	return busy_writes-- > 0 ? -1 : syscall(SYS_writev, fd, parts, count);
+}
+
+static void a_terminal_that_is_busy_for_a_moment_loses_no_line(void)
+{
+	char text[512];
+
+	use_a_terminal();
+	busy_writes = 3;
+	log_a_line();
+	drain(text, sizeof(text));
+	restore_stderr();
+	assert_non_null(strstr(text, "cannot dec it"));
+}
+
 static void *log_from_a_thread(void *arg)
 {
 	log_a_line();
@@ -238,9 +301,51 @@ static void a_service_leaves_alone_a_file_that_took_number_2(void)
 	assert_int_equal(size, 0);
 }
 
-RUN_TESTS(TEST(a_full_pipe_stops_nobody), TEST(a_full_socket_stops_nobody),
-	  TEST(a_full_terminal_stops_nobody),
+static void so_does_a_statement_unless_the_file_is_a_log(void)
+{
+	char text[8];
+
+	enter_scratch();
+	write_file("flags", "class test = on\n");
+	real_stderr = dup(STDERR_FILENO);
+	close(STDERR_FILENO);
+
+	int err = jump_label_flags_watch("flags"), data = open("data", O_RDWR | O_CREAT, 0600);
+
+	print_line(1);
+
+	ssize_t size = pread(data, text, sizeof(text), 0);
+
+	dup2(open("log", O_WRONLY | O_APPEND | O_CREAT, 0600), STDERR_FILENO);
+	print_line(1);
+	restore_stderr();
+	assert_ok(err);
+	assert_int_equal(data, STDERR_FILENO);
+	assert_int_equal(size, 0);
+	assert_true(read(open("log", O_RDONLY), text, sizeof(text)) > 0);
+}
+
+static void no_line_overwrites_the_records_of_a_file(void)
+{
+	char text[16] = "";
+
+	enter_scratch();
+	write_file("data", "records");
+	redirect(open("data", O_RDONLY), open("data", O_RDWR));
+	log_a_line();
+	print_line(1);
+	restore_stderr();
+	assert_true(read(reader, text, sizeof(text) - 1) > 0);
+	assert_string_equal(text, "records");
+}
+
+RUN_TESTS(TEST(no_line_overwrites_the_records_of_a_file), TEST(a_full_pipe_stops_nobody),
+	  TEST(a_full_socket_stops_nobody), TEST(a_full_terminal_stops_nobody),
 	  TEST(a_full_pipe_stops_nobody_on_an_old_kernel_in_a_jail),
 	  TEST(a_slow_reader_gets_every_line_whole),
 	  TEST(the_log_does_not_queue_behind_a_blocked_stream), TEST(writing_raises_no_signal),
-	  TEST(a_service_leaves_alone_a_file_that_took_number_2))
+	  TEST(a_service_leaves_alone_a_file_that_took_number_2),
+	  TEST(so_does_a_statement_unless_the_file_is_a_log),
+	  TEST(so_does_one_that_takes_less_than_a_page_a_second),
+	  TEST(and_one_that_is_as_slow_on_a_socket),
+	  TEST(a_terminal_that_is_busy_for_a_moment_loses_no_line))
