@@ -91,10 +91,20 @@ extern "C++" {
 template <bool> struct jump_label_constant_ { enum { zero }; };
 constexpr bool jump_label_key_address_must_be_constant_(const void *) { return true; }
 }
+#if defined(__clang__) && __clang_major__ < 17
+/* It thinks that a lambda's site may jump to any other in a function that has a switch or a goto. */
+#define JUMP_LABEL_BODY_BEGIN_ \
+	struct jump_label_body { __attribute__((__always_inline__)) static bool run() {
+#define JUMP_LABEL_BODY_END_ } }; return jump_label_body::run();
+#else
+#define JUMP_LABEL_BODY_BEGIN_
+#define JUMP_LABEL_BODY_END_
+#endif
 #define JUMP_LABEL_CHOOSE_(key, test, constant, initial, likely, load) \
 	(jump_label_constant_<jump_label_key_address_must_be_constant_(key) && \
 			      JUMP_LABEL_REGISTERS_>::zero != \
 	 __builtin_expect([]() __attribute__((__always_inline__)) -> bool { \
+		JUMP_LABEL_BODY_BEGIN_ \
 		constexpr const void *the_key_address_must_be_constant = (key); \
 		constexpr int jump_label_initial = (initial), jump_label_likely = (likely); \
 		(void)the_key_address_must_be_constant; \
@@ -102,6 +112,7 @@ constexpr bool jump_label_key_address_must_be_constant_(const void *) { return t
 		JUMP_LABEL_ANSWER_(the_key_address_must_be_constant, test, constant, \
 				   jump_label_initial, jump_label_likely, load); \
 		return jump_label_on; \
+		JUMP_LABEL_BODY_END_ \
 	}(), likely))
 #else
 #define JUMP_LABEL_CHOOSE_(key, test, constant, initial, likely, load) \

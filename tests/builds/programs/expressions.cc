@@ -3,6 +3,7 @@
 #include <atomic>
 #include <type_traits>
 
+#include <jumplabel/debug.h>
 #include <jumplabel/deferred.h>
 #include <jumplabel/patch.h>
 #include <jumplabel/static_int.h>
@@ -106,6 +107,19 @@ void keys_that_are_computed()
 	EXPECT(any_is_on<table<int, int>, table<char, char>>());
 }
 
+/* Each case declares a variable, past which clang 14 took a site to jump. */
+bool passes_in_case(int which)
+{
+	switch (which) {
+	case 1:
+		return jump_label_debug_enabled_at(&number, 3, "test", "reached");
+	case 2:
+		return jump_label_debug_enabled_at(&number, 4, "test", "not reached");
+	default:
+		return false;
+	}
+}
+
 #if __cplusplus >= 202002L
 static_assert(std::is_same_v<decltype(static_branch_unlikely(&keys[0])), bool>);
 static_assert(std::is_same_v<decltype(static_int_at_least(&number, 1)), bool>);
@@ -117,5 +131,6 @@ int main()
 	commas_in_a_key();
 	operands_of_a_number();
 	keys_that_are_computed();
+	EXPECT(passes_in_case(1) && !passes_in_case(2));
 	return 0;
 }
