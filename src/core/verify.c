@@ -157,12 +157,22 @@ int jl_repair(void)
 	return jl_keys_unlock(err ? err : verify_all(false));
 }
 
+/* The site of a statement with a level counts as one of its number's. */
+static const char *name_of_site(const struct jump_entry *entry)
+{
+	const struct static_key *key = entry->key;
+
+	if (entry->test == JUMP_LABEL_TEST_STATEMENT_ && (key->flags & JUMP_LABEL_KEY_LEVEL_))
+		key = &((const struct jump_label_level_record *)key)->number->key;
+	return key->name;
+}
+
 void jl_entry_describe(const struct jump_entry *entry, bool is_readable,
 		       struct jump_label_site *site)
 {
 	*site = (struct jump_label_site){
 		.key = entry->key,
-		.name = entry->key->name,
+		.name = name_of_site(entry),
 		.module = entry->module->image.path,
 		.offset = entry->code - entry->module->image.base,
 		.code = (const unsigned char *)entry->code,
@@ -196,7 +206,7 @@ static struct jump_label_site *copy_sites(size_t *count)
 	jl_for_each_module(module) {
 		string_size += strlen(module->image.path) + 1;
 		jl_for_each_entry(entry, module) {
-			string_size += entry->key->name ? strlen(entry->key->name) + 1 : 0;
+			string_size += name_of_site(entry) ? strlen(name_of_site(entry)) + 1 : 0;
 			++*count;
 		}
 	}

@@ -79,6 +79,8 @@ class Daemon(Case):
             in_file = json.loads(ctl("-jb", binary, words).stdout)
             self.assertEqual([row | {"socket": None} for row in in_file], rows)
         self.assertEqual(rows[0]["sites"], 2)
+        self.assertEqual(len(self.rows("sites", "log.level")), 2)
+        self.assertEqual(len(json.loads(ctl("-jb", binary, "sites", "log.level").stdout)), 2)
         self.assertRegex(self.ctl("debug").stdout, r" on +request %lu is bad +1 +log.level\n")
         ctl("check", "-b", binary, "-", input="format bad -p, log.level=2")
 
