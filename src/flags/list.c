@@ -155,8 +155,7 @@ struct jl_rule *jl_rules_find(const struct jl_rules *rules, const char *glob)
 {
 	uint32_t hash = strpbrk(glob, "*?[\\") ? UNHASHED : jl_hash(glob);
 
-	jl_for_each_link(link, &rules->by_name, hash)
-	{
+	jl_for_each_link(link, &rules->by_name, hash) {
 		if (!strcmp(rules->rule[link - 1]->glob, glob))
 			return rules->rule[link - 1];
 	}
@@ -193,8 +192,7 @@ static void search_chain(struct rule_search *search, const struct jl_name *name,
 	/* The chain of unhashed rules is searched in any case, and only once. */
 	if (hash != UNHASHED && (hash & index->mask) == UNHASHED)
 		return;
-	jl_for_each_link(link, index, hash)
-	{
+	jl_for_each_link(link, index, hash) {
 		const struct jl_rule *rule = search->rules->rule[link - 1];
 
 		if (link <= search->last)

@@ -41,8 +41,7 @@ static bool suits_its_flags(const struct merge *merge, const struct jl_rule *rul
 	const struct jl_name **names = (const struct jl_name **)merge->names.items;
 	bool suits = false;
 
-	jl_for_each_link(link, &merge->by_name, rule->glob_hash)
-	{
+	jl_for_each_link(link, &merge->by_name, rule->glob_hash) {
 		if (strcmp(names[link - 1]->folded, rule->glob) != 0)
 			continue;
 		if (jl_rule_value_for(rule, &names[link - 1]->values) == JL_VALUE_NONE)
@@ -72,8 +71,7 @@ static bool is_replaced(const struct merge *merge, const struct jl_rule *rule)
 {
 	size_t values = 0;
 
-	jl_for_each_link(link, &merge->by_glob, rule->glob_hash)
-	{
+	jl_for_each_link(link, &merge->by_glob, rule->glob_hash) {
 		const struct jl_rule *later = merge->kept[link - 1];
 
 		if (!jl_rule_has_same_glob(later, rule))
