@@ -30,6 +30,8 @@
 /* Stands for 1 in key->enabled while a key is staged. To a reader, any value but 0 is "on". */
 #define ON_AND_STAGED 3
 
+#define BACK_OFF_CYCLES 1024 /* a few times as long as a cache line takes between cores */
+
 struct jl_change jl_change;
 atomic_bool jl_has_failed;
 
@@ -441,6 +443,13 @@ __attribute__((no_sanitize("thread"))) static bool needs_commit(const struct sta
 	       jl_change.shows_all;
 }
 
+/* To try again at once would take the cache line from the winner before its next call. */
+static void stand_back(void)
+{
+	for (int i = 0; i < BACK_OFF_CYCLES; i++)
+		__asm__ __volatile__("");
+}
+
 /*
  * An inc or a dec that leaves the key on is one compare-and-swap of key->enabled and key->count
  * together, which needs the first to be exactly 1.
@@ -463,16 +472,17 @@ static bool count_without_lock(struct static_key *key, enum jump_label_op op)
 	if ((op != JUMP_LABEL_INC && op != JUMP_LABEL_DEC && op != INC_NOT_DISABLED) ||
 	    needs_commit(key))
 		return false;
-	old.word = __atomic_load_n((both_fields *)key, __ATOMIC_RELAXED);
-	do {
+	for (;; stand_back()) {
+		old.word = __atomic_load_n((both_fields *)key, __ATOMIC_RELAXED);
 		if (old.fields.enabled != 1 || old.fields.count < 1 ||
 		    old.fields.count == (step < 0 ? 1 : INT_MAX))
 			return false;
 		new = old;
 		new.fields.count += step;
-	} while (!__atomic_compare_exchange_n((both_fields *)key, &old.word, new.word, true,
-					      __ATOMIC_ACQ_REL, __ATOMIC_RELAXED));
-	return true;
+		if (__atomic_compare_exchange_n((both_fields *)key, &old.word, new.word, false,
+						__ATOMIC_ACQ_REL, __ATOMIC_RELAXED))
+			return true;
+	}
 }
 
 int jl_change_keys(const struct jump_label_change *changes, size_t count, const void *caller)
