@@ -2,6 +2,9 @@
 
 import functools
 import itertools
+import os
+import signal
+import subprocess
 import unittest
 
 from project import BUILD, LATEST_RELEASE, ROOT, SHARED, archive, checkout, need, run, scratch
@@ -98,6 +101,37 @@ class Formats(ShopCase):
         result = run(linked("statements_alone.c"), env={"JUMP_LABEL_FLAGS": "+p"})
         self.assertEqual(result.stdout, "on\n")
         run(linked("options.c"))
+
+    def test_an_upgrade_and_its_rollback_keep_a_kill_switch(self):
+        old, new = (
+            self.link(self.compile("upgraded.c", release), self.libraries(release)["static"])
+            for release in ("old", "new")
+        )
+        master = self.start(old, cwd=self.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        workers = []
+
+        def expect_branch(state):
+            pid, found = master.stdout.readline().split()
+            self.assertEqual(found, state)
+            return int(pid)
+
+        def expect_start(state):
+            expect_branch(state)
+            workers.append(expect_branch(state))
+
+        def set_in_every_generation(state):
+            run(BUILD / "jumplabelctl", "-s", self.folder / "control", "set", f"cache={state}")
+            for worker in workers:
+                os.kill(worker, signal.SIGUSR1)
+                expect_branch(state)
+
+        expect_start("on")
+        set_in_every_generation("off")
+        for successor in new, old, new:
+            print(successor, file=master.stdin, flush=True)
+            expect_start("off")
+            set_in_every_generation("on")
+            set_in_every_generation("off")
 
     def test_old_and_new_objects_share_a_module(self):
         for releases in [("old", "new"), ("new", "old")]:
