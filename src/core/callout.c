@@ -6,7 +6,8 @@
  * that leaves has its functions forgotten, and then looks at the slots. All of these accesses are
  * sequentially consistent: either the module waits for the call, or the call is never made.
  *
- * The wait has a limit, because the function may need the loader's lock, which dlclose holds.
+ * The wait holds no lock of ours. It has a limit, because the function may need the loader's lock,
+ * which dlclose holds.
  */
 #include "core/core.h"
 
@@ -35,7 +36,7 @@ void jl_wait_for_callouts(const struct jl_image *image)
 		while (callouts[i] && jl_image_has(image, callouts[i])) {
 			if (jl_clock_ns(CLOCK_MONOTONIC) >= deadline) {
 				jl_log(JL_STILL_RUNNING, image->path,
-				       "a log function, sink or callback");
+				       "log function, sink or callback");
 				return;
 			}
 			jl_nap();

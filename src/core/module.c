@@ -465,7 +465,6 @@ static void unregister_module(struct jl_module *module)
 	jl_for_each_notifier(notifier)
 		if (notifier->remove_module)
 			notifier->remove_module(module);
-	jl_wait_for_callouts(&module->image);
 	jl_lock(&jl_key_lock);
 
 	/* A later destructor may still run the module's code, so its keys must not change. */
@@ -510,9 +509,14 @@ void jl_remove_module(const struct jump_label_module *record)
 	jl_unlock(&jl_key_lock);
 	if (is_nested)
 		return;
+
+	struct jl_image image = module ? module->image : (struct jl_image){ 0 };
+
 	if (module && !is_exit)
 		unregister_module(module);
 	jl_unlock(&jl_module_lock);
 	if (is_exit)
 		pin_modules();
+	else
+		jl_wait_for_callouts(&image);
 }

@@ -160,6 +160,18 @@ static bool may_be_in_probe_of(const struct jl_module *module)
 	return false;
 }
 
+static const char *leaving_module; /* the loader unloads one at a time */
+
+static void wait_for_leaving_probes(void)
+{
+	uint64_t retired = probes_retired;
+
+	if (jl_wait_for_readers_at_unload())
+		probes_unreachable = retired;
+	else
+		jl_log(JL_STILL_RUNNING, leaving_module, "probe");
+}
+
 /* A module that is unloaded takes with it the probes of its tracepoints, and any that it forgot. */
 static void remove_probes_of_module(struct jl_module *module)
 {
@@ -181,12 +193,11 @@ static void remove_probes_of_module(struct jl_module *module)
 			place = &(*place)->next;
 		}
 	}
-
-	bool waits = may_be_in_probe_of(module);
-
+	if (may_be_in_probe_of(module)) {
+		leaving_module = module->image.path;
+		jl_defer(wait_for_leaving_probes);
+	}
 	jl_keys_unlock(0);
-	if (waits && !jl_wait_for_readers_at_unload())
-		jl_log(JL_STILL_RUNNING, module->image.path, "a probe");
 }
 
 static struct jl_notifier probe_notifier = { .remove_module = remove_probes_of_module };

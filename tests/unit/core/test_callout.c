@@ -15,7 +15,7 @@ JUMP_LABEL_FLAG(key, "key", "");
 DECLARE_TRACE(event, TP_PROTO(int number), TP_ARGS(number));
 DEFINE_TRACE(event, TP_PROTO(int number), TP_ARGS(number));
 
-atomic_bool has_entered, has_left, never_leaves;
+atomic_bool has_entered, has_left, never_leaves, forks;
 static void *plugin;
 static pthread_t thread;
 
@@ -63,7 +63,7 @@ static void expect_unload_to_wait(void)
 	assert_true(has_left);
 	assert_ok(pthread_join(thread, NULL));
 	assert_null(dlopen(MODULE("lingering"), RTLD_NOW | RTLD_NOLOAD));
-	assert_false(log_has("has yet to return"));
+	assert_false(log_has("may still be in"));
 }
 
 static void an_unload_waits_for_the_log_function(void)
@@ -110,6 +110,16 @@ static void and_for_a_probe_that_was_unregistered(void)
 	expect_unload_to_wait();
 }
 
+static void either_of_which_may_fork_meanwhile(void)
+{
+	needs_real_kernel();
+	forks = true;
+	and_for_a_callback();
+	plugin = NULL;
+	has_entered = has_left = false;
+	and_for_a_probe_that_was_unregistered();
+}
+
 static void but_not_for_ever(void)
 {
 	never_leaves = true;
@@ -117,14 +127,14 @@ static void but_not_for_ever(void)
 	has_entered = false;
 	enter_probe();
 	assert_ok(dlclose(plugin));
-	assert_true(log_has("while a probe of its own has yet to return"));
-	assert_logged("while a log function, sink or callback of its own has yet to return");
+	assert_true(log_has("a thread may still be in its probe"));
+	assert_logged("a thread may still be in its log function, sink or callback");
 }
 
 static void unload(void)
 {
 	assert_ok(dlclose(plugin));
-	assert_false(log_has("has yet to return"));
+	assert_false(log_has("may still be in"));
 }
 
 static void nor_for_a_thread_that_a_fork_has_left_behind(void)
@@ -137,4 +147,5 @@ static void nor_for_a_thread_that_a_fork_has_left_behind(void)
 
 RUN_TESTS(TEST(an_unload_waits_for_the_log_function), TEST(and_for_the_sink),
 	  TEST(and_for_a_callback), TEST(and_for_a_probe_that_was_unregistered),
-	  TEST(but_not_for_ever), TEST(nor_for_a_thread_that_a_fork_has_left_behind))
+	  TEST(either_of_which_may_fork_meanwhile), TEST(but_not_for_ever),
+	  TEST(nor_for_a_thread_that_a_fork_has_left_behind))

@@ -5,7 +5,7 @@
 
 #include <jumplabel/debug.h>
 
-extern atomic_bool has_entered, has_left, never_leaves;
+extern atomic_bool has_entered, has_left, never_leaves, forks;
 static atomic_bool is_leaving;
 
 static void linger(void)
@@ -16,6 +16,8 @@ static void linger(void)
 	while (!is_leaving)
 		usleep(200);
 	usleep(20000);
+	if (forks && !fork())
+		_exit(0);
 	has_left = true;
 }
 
