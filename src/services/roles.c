@@ -29,6 +29,7 @@ static struct {
 
 static const char *own_socket;
 static bool was_asked_to_lead, has_taken_over;
+static atomic_bool has_store_on_disk;
 
 /* The store that this process has inherited, or NULL. */
 static const struct jl_rule_store *parents_store(void)
@@ -64,6 +65,7 @@ static void become_master(const char *path)
 	jl_own.pid = getpid();
 	jl_own.stays = *named_path || (!*path && jl_may_follow);
 	(void)snprintf(jl_own.path, PATH_MAX, "%s", path);
+	has_store_on_disk = *path;
 	if (*path)
 		jl_own.anchor = jl_path_anchor(path);
 	jl_member_update();
@@ -345,6 +347,17 @@ static bool is_free_to_lead(bool is_asked)
 	return !*store->path && jl_store_is_deserted(store);
 }
 
+/* The caller may exit next. But it must not wait for the loop lock's holder to sync a disk. */
+static void pass_rules_on(void)
+{
+	if (has_store_on_disk) {
+		jl_loop_request_passing_on();
+	} else if (!jl_loop_lock()) {
+		jl_member_schedule_update();
+		jl_loop_unlock();
+	}
+}
+
 static void get_ready_for_children(bool is_asked)
 {
 	static pid_t probed_by;
@@ -362,7 +375,7 @@ static void get_ready_for_children(bool is_asked)
 	jl_own.has_forked = true;
 	if (!jl_is_master())
 		return;
-	jl_after_new_rules = jl_loop_request_passing_on;
+	jl_after_new_rules = pass_rules_on;
 	jl_own.stays |= jl_may_follow && !*jl_own.path;
 	at_fork.was_served = jl_loop_takes_rules() || *jl_own.path;
 	if (!jl_own.ties.roster)

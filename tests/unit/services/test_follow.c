@@ -121,6 +121,43 @@ static void a_fork_in_the_middle_of_a_change_misses_nothing(void)
 	}
 }
 
+static void *keep_asking(void *arg)
+{
+	while (!should_stop)
+		(void)status();
+	return arg;
+}
+
+static int link_to_worker[2];
+
+static void call_and_exit(void)
+{
+	pthread_t thread;
+
+	assert_ok(jump_label_flags_lead());
+	if (!fork_safely()) {
+		close(link_to_worker[1]);
+		work(link_to_worker[0]);
+	}
+	assert_ok(pthread_create(&thread, NULL, keep_asking, NULL) || usleep(2000));
+	_exit(jump_label_flags_apply("key=on"));
+}
+
+static void a_masters_last_call_reaches_its_worker(void)
+{
+	needs_real_kernel();
+	for (int round = 0; round < 10; round++) {
+		assert_ok(socketpair(AF_UNIX, SOCK_STREAM, 0, link_to_worker));
+		assert_ok(run_in_child(call_and_exit));
+
+		struct worker worker = { 0, link_to_worker[1] };
+
+		(void)in(worker, jump_label_flags_follow);
+		assert_int_equal(in(worker, run), 4);
+		close(worker.fd);
+	}
+}
+
 static void set_returns_when_every_follower_has_applied(void)
 {
 	struct worker workers[8];
@@ -856,6 +893,7 @@ static void a_master_with_no_proc_tells_an_exec_from_a_closing(void)
 RUN_TESTS(TEST(a_parent_needs_no_socket_and_no_thread), TEST(a_parent_that_cannot_lead_says_why),
 	  TEST(neither_a_follower_nor_another_child_costs_a_descriptor),
 	  TEST(a_fork_in_the_middle_of_a_change_misses_nothing),
+	  TEST(a_masters_last_call_reaches_its_worker),
 	  TEST(set_returns_when_every_follower_has_applied),
 	  TEST(rules_of_any_size_reach_a_follower),
 	  TEST(a_stopped_or_failing_follower_is_named_and_catches_up),
