@@ -19,7 +19,7 @@ struct jl_callout jl_callout_begin(const jl_hook *hook)
 		struct jl_callout callout = { *hook, NULL };
 
 		for (size_t i = 0; callout.function && !callout.slot && i < JL_COUNT(callouts); i++)
-			if (atomic_compare_exchange_strong(&callouts[i], &(jl_work_fn){ NULL },
+			if (atomic_compare_exchange_strong(&callouts[i], &(uintptr_t){ 0 },
 							   callout.function))
 				callout.slot = &callouts[i];
 		if (callout.function == *hook)
@@ -48,5 +48,5 @@ void jl_callouts_after_fork(void)
 {
 	for (size_t i = 0; i < JL_COUNT(callouts); i++)
 		if (callouts[i])
-			callouts[i] = NULL;
+			callouts[i] = 0;
 }

@@ -24,15 +24,15 @@ static struct jl_line spare_lines[8];
 
 jump_label_log_fn jump_label_set_log(jump_label_log_fn log)
 {
-	return (jump_label_log_fn)atomic_exchange(&log_function, (jl_work_fn)log);
+	return (jump_label_log_fn)atomic_exchange(&log_function, (uintptr_t)log);
 }
 
 void jl_log_forget(const struct jl_module *module)
 {
-	jl_work_fn log = log_function;
+	uintptr_t log = log_function;
 
 	if (jl_image_has(&module->image, log) &&
-	    atomic_compare_exchange_strong(&log_function, &log, NULL))
+	    atomic_compare_exchange_strong(&log_function, &log, 0))
 		jl_log("%s is unloaded while one of its functions is the log, which now goes to "
 		       "stderr; call jump_label_set_log first",
 		       module->image.path);

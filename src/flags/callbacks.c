@@ -155,7 +155,7 @@ static void forget_callback_in(const struct jl_image *image, struct flag_callbac
 {
 	if (!jl_image_has(image, callback->function))
 		return;
-	callback->function = NULL;
+	callback->function = 0;
 	jl_log("%s is unloaded while it holds the callback of %s, which is removed", image->path,
 	       callback->setter);
 }
@@ -169,13 +169,13 @@ void jl_callbacks_forget_module(const struct jl_image *image)
 }
 
 /* A new callback hears only of later changes, unless the other one needs the queue. */
-static int set_callback(struct flag_callback *callback, jl_work_fn function, void *arg)
+static int set_callback(struct flag_callback *callback, uintptr_t function, void *arg)
 {
 	int err = jl_keys_lock();
 
 	if (err)
 		return err;
-	callback->function = NULL;
+	callback->function = 0;
 	while (callback_queue && !change_callback.function && !value_callback.function)
 		jl_callbacks_forget(callback_queue);
 	callback->function = function;
@@ -185,10 +185,10 @@ static int set_callback(struct flag_callback *callback, jl_work_fn function, voi
 
 int jump_label_flags_on_change(jump_label_flag_fn callback, void *arg)
 {
-	return set_callback(&change_callback, (jl_work_fn)callback, arg);
+	return set_callback(&change_callback, (uintptr_t)callback, arg);
 }
 
 int jump_label_flags_on_value(jump_label_value_fn callback, void *arg)
 {
-	return set_callback(&value_callback, (jl_work_fn)callback, arg);
+	return set_callback(&value_callback, (uintptr_t)callback, arg);
 }

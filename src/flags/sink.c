@@ -27,14 +27,14 @@ static bool begin_printing(void *frame)
 
 jump_label_debug_fn jump_label_debug_set_sink(jump_label_debug_fn sink)
 {
-	return (jump_label_debug_fn)atomic_exchange(&own_sink, (jl_work_fn)sink);
+	return (jump_label_debug_fn)atomic_exchange(&own_sink, (uintptr_t)sink);
 }
 
 void jl_sink_forget_module(const struct jl_image *image)
 {
-	jl_work_fn sink = own_sink;
+	uintptr_t sink = own_sink;
 
-	if (jl_image_has(image, sink) && atomic_compare_exchange_strong(&own_sink, &sink, NULL))
+	if (jl_image_has(image, sink) && atomic_compare_exchange_strong(&own_sink, &sink, 0))
 		jl_log("%s is unloaded while it holds the sink, so statements go to stderr again",
 		       image->path);
 }
