@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What the generations of a service hand on: the flag file, the socket, and their workers. */
+#include <linux/capability.h>
+
 #include "generation.h"
 
 static const char *watched_path = "flags";
@@ -378,6 +380,22 @@ static void so_it_can_the_socket(void)
 	assert_int_equal(run(), 4);
 }
 
+static void root_needs_no_right_to_change_the_mode_of_anothers_file(void)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct rights[2];
+	struct stat file;
+
+	needs_root();
+	prepare();
+	assert_ok(chown(".", 4242, 4242) || syscall(SYS_capget, &header, rights));
+	rights[0].effective &= ~(1U << CAP_FOWNER);
+	assert_ok(syscall(SYS_capset, &header, rights) || jump_label_control_allow(4243, 4244));
+	assert_ok(serve_own_socket() || stat("socket", &file));
+	assert_int_equal(file.st_uid, 4242);
+	assert_int_equal(file.st_mode, S_IFSOCK | 0666);
+}
+
 static struct worker grandchild;
 
 static int serve_in_grandchild(void)
@@ -505,6 +523,7 @@ RUN_TESTS(TEST(a_restart_with_a_bad_file_has_the_last_good_one),
 	  TEST(a_worker_from_before_the_socket_outlives_its_master),
 	  TEST(a_master_answers_for_a_child_that_has_closed_all_and_never_follows),
 	  TEST(root_makes_files_that_the_folders_owner_can_open), TEST(so_it_can_the_socket),
+	  TEST(root_needs_no_right_to_change_the_mode_of_anothers_file),
 	  TEST(a_daemon_whose_grandparent_waits_takes_the_socket_over),
 	  TEST(so_does_the_child_of_a_generation_that_does_not_serve),
 	  TEST(prune_is_credited_to_whoever_asks),
