@@ -28,6 +28,8 @@ void jl_member_announce(void)
 
 	if (jl_is_master() && !*jl_own.path)
 		return; /* it gives no ack */
+	if (jl_is_master())
+		ack.remarks[1] = jl_own.file_remark;
 
 	bool has_lock = !jl_ack_write(jl_store_channel(ties->store), &ack);
 

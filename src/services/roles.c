@@ -161,13 +161,8 @@ void jl_member_start_socket(const char *socket)
 	if (jl_own.role == JL_ROLE_FOLLOWER) {
 		jl_member_update();
 	} else {
-		const char *path = store_path_for(socket);
-		bool is_heir = parents_store() && *path && !strcmp(parents_store()->path, path);
-
-		become_master(path);
+		become_master(store_path_for(socket));
 		jl_member_inherit_store(socket);
-		if (is_heir)
-			jl_watch_resume();
 		log_restored_rules();
 		if (!*named_path && jl_own.record.kept)
 			jl_source_note_unusable(jl_own.path, jl_own.record.kept);

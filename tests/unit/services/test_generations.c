@@ -72,27 +72,25 @@ static int only_watch(void)
 	return jump_label_flags_watch(watched_path);
 }
 
-static struct worker outlive_master(int (*start)(void))
+static struct worker fork_beside(int (*start)(void), struct worker *master)
 {
 	prepare();
 	write_file("flags", "key = off");
 	assert_ok(socketpair(AF_UNIX, SOCK_STREAM, 0, link_to_worker));
+	*master = fork_worker();
+	assert_ok(in(*master, start));
 
-	struct worker master = fork_worker();
-
-	assert_ok(in(master, start));
-
-	struct worker worker = { in(master, fork_linked_worker), link_to_worker[1] };
+	struct worker worker = { in(*master, fork_linked_worker), link_to_worker[1] };
 
 	assert_ok(in(worker, jump_label_flags_follow));
-	end(master);
 	return worker;
 }
 
 static void with_no_store_such_a_worker_looks_at_the_file_itself(void)
 {
-	struct worker worker = outlive_master(only_watch);
+	struct worker master, worker = fork_beside(only_watch, &master);
 
+	end(master);
 	write_file("flags", "key = on");
 	await(in(worker, run));
 
@@ -110,8 +108,9 @@ static void with_no_store_such_a_worker_looks_at_the_file_itself(void)
 
 static void it_leaves_that_to_the_next_master(void)
 {
-	struct worker worker = outlive_master(serve_and_watch);
+	struct worker master, worker = fork_beside(serve_and_watch, &master);
 
+	end(master);
 	write_file("flags", "key = on");
 	await(in(worker, run));
 	write_file("newer", "key = off");
@@ -122,6 +121,36 @@ static void it_leaves_that_to_the_next_master(void)
 	assert_ok(sleep(2)); /* by then it would have read that */
 	assert_int_equal(in(worker, run), 0);
 	assert_ok(in(worker, get_status_error));
+	kill(worker.pid, SIGKILL);
+}
+
+static int watch_another_file(void)
+{
+	return jump_label_flags_unwatch() || jump_label_flags_watch("newer") || get_status_error();
+}
+
+static void it_does_not_go_back_to_a_file_that_the_service_has_left(void)
+{
+	struct worker master, worker = fork_beside(serve_and_watch, &master);
+
+	write_file("newer", "key = on");
+	assert_ok(in(master, watch_another_file));
+	await(in(worker, run));
+	write_file("flags", "key = no");
+	end(master);
+	assert_ok(sleep(2)); /* by then it would have read that */
+	assert_int_equal(in(worker, run), 4);
+	kill(worker.pid, SIGKILL);
+}
+
+static void it_stands_in_on_a_store_that_came_after_its_fork(void)
+{
+	struct worker master, worker = fork_beside(only_watch, &master);
+
+	assert_ok(in(master, serve));
+	end(master);
+	write_file("flags", "key = on");
+	await(in(worker, run));
 	kill(worker.pid, SIGKILL);
 }
 
@@ -168,6 +197,27 @@ static void it_stays_while_any_master_has_loaded_it(void)
 	assert_int_equal(run() + in(second, run), 8);
 }
 
+/* Its loop does not run, so it finds its own file due before it reads the store's new one. */
+static void an_older_generation_that_was_busy_undoes_no_edit(void)
+{
+	prepare();
+	write_file("flags", "key = off");
+	write_file("newer", "other = on");
+	watched_path = "newer";
+
+	struct worker new = fork_worker();
+
+	assert_true(jump_label_loop_fd() >= 0 && !serve() && !jump_label_flags_watch("flags"));
+	assert_ok(in(new, keep) || in(new, only_watch));
+	await(!jump_label_loop_run() && status().error == -ESTALE);
+	write_file("newer", "key = on");
+	await(in(new, run));
+	assert_ok(sleep(2)); /* by then both of its checks are due */
+	assert_ok(jump_label_loop_run());
+	assert_int_equal(status().error, -ESTALE);
+	assert_int_equal(run() + in(new, run), 8);
+}
+
 static void it_goes_with_a_generation_that_has_never_served(void)
 {
 	prepare();
@@ -212,7 +262,7 @@ static void a_child_that_takes_the_socket_over_has_the_watch_too(void)
 
 	struct worker daemon = { in(parent, fork_linked_worker), link_to_worker[1] };
 
-	assert_ok(in(daemon, serve_own_socket));
+	assert_ok(in(daemon, serve));
 	end(parent);
 	write_file("flags", "key = on");
 	await(in(daemon, run));
@@ -512,6 +562,9 @@ RUN_TESTS(TEST(a_restart_with_a_bad_file_has_the_last_good_one),
 	  TEST(the_file_reaches_the_workers_of_a_master_that_has_gone),
 	  TEST(with_no_store_such_a_worker_looks_at_the_file_itself),
 	  TEST(it_leaves_that_to_the_next_master),
+	  TEST(it_does_not_go_back_to_a_file_that_the_service_has_left),
+	  TEST(it_stands_in_on_a_store_that_came_after_its_fork),
+	  TEST(an_older_generation_that_was_busy_undoes_no_edit),
 	  TEST(an_older_generations_stale_file_undoes_nothing),
 	  TEST(it_stays_while_any_master_has_loaded_it),
 	  TEST(it_goes_with_a_generation_that_has_never_served),
