@@ -92,8 +92,8 @@ void jl_member_take_record(struct jl_record *record, bool is_applied); /* and em
 /* Notes what a master has to write. Returns whether there is anything. */
 bool jl_member_has_news(void);
 
-/* Adds the socket's rules from another store, as a set would. */
-int jl_member_import_rules(const struct jl_rules *rules);
+/* Adds the socket's rules and the last good file from another store, as a set would. */
+int jl_member_import(const struct jl_record *found);
 
 /* moves.c */
 

@@ -5,69 +5,8 @@
 
 #include "generation.h"
 
-static void rules_move_to_a_named_place_and_back(void)
-{
-	prepare();
-
-	struct worker master = fork_worker();
-
-	assert_ok(in(master, serve_own_socket));
-	assert_true(set_succeeds("key=on"));
-	assert_has(ask("1\tforce\tplugin.flag=on\n"), "row\tapplied");
-	end(master);
-
-	master = start_generation();
-	assert_int_equal(in(master, run), 4);
-	assert_has(ask("1\tforce\tplugin.flag=default, later.flag=on\n"), "row\tapplied");
-	end(master);
-
-	assert_ok(serve_own_socket());
-	assert_logged("socket.kept: restored: key=on, later.flag=on\n");
-	assert_int_equal(run(), 4);
-}
-
-static void so_do_the_workers_of_the_last_master(void)
-{
-	prepare();
-	assert_ok(socketpair(AF_UNIX, SOCK_STREAM, 0, link_to_worker));
-
-	struct worker master = fork_worker();
-
-	assert_ok(in(master, serve_own_socket));
-
-	struct worker worker = { in(master, fork_linked_worker), link_to_worker[1] };
-
-	assert_ok(in(worker, jump_label_flags_follow));
-	end(master);
-	assert_ok(serve());
-	assert_true(set_succeeds("key=on"));
-	assert_int_equal(in(worker, run), 4);
-	assert_int_equal(status().followers, 1);
-	kill(worker.pid, SIGKILL);
-}
-
-static void a_store_that_still_has_a_master_is_left_alone(void)
-{
-	prepare();
-
-	struct worker other = start_generation();
-
-	assert_true(set_succeeds("key=on") && !in(other, jump_label_flags_detach));
-	assert_ok(in(other, jump_label_control_stop) || serve_own_socket());
-	assert_int_equal(run(), 0);
-	assert_true(set_succeeds("key=off"));
-	assert_int_equal(run_after_restart(), 4);
-}
-
-static void a_link_that_is_removed_is_made_again(void)
-{
-	prepare();
-	assert_ok(serve() || unlink("socket.link"));
-	await(!access("socket.link", F_OK));
-}
-
 /* The library calls the next two. */
-static time_t frozen_at;
+static time_t frozen_at, later;
 static bool sets_at_next_ack;
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
@@ -96,12 +35,145 @@ int fcntl(int fd, int command, ...)
 	return (int)syscall(SYS_fcntl, fd, command, lock);
 }
 
-static time_t later;
-
 static int freeze_clock(void)
 {
 	frozen_at = later;
 	return 0;
+}
+
+static void rules_move_to_a_named_place_and_back(void)
+{
+	prepare();
+
+	struct worker master = fork_worker();
+
+	assert_ok(in(master, serve_own_socket));
+	assert_true(set_succeeds("key=on"));
+	assert_has(ask("1\tforce\tplugin.flag=on\n"), "row\tapplied");
+	end(master);
+
+	master = start_generation();
+	assert_int_equal(in(master, run), 4);
+	assert_has(ask("1\tforce\tplugin.flag=default, later.flag=on\n"), "row\tapplied");
+	end(master);
+
+	assert_ok(serve_own_socket());
+	assert_logged("socket.kept: restored: key=on, later.flag=on\n");
+	assert_int_equal(run(), 4);
+}
+
+/* The old store's sequence number is ahead, as after many calls. */
+static void so_do_the_workers_of_the_last_master(void)
+{
+	prepare();
+	later = time(NULL) + 100;
+	assert_ok(socketpair(AF_UNIX, SOCK_STREAM, 0, link_to_worker));
+
+	struct worker master = fork_worker();
+
+	assert_ok(in(master, freeze_clock) || in(master, serve_own_socket));
+
+	struct worker worker = { in(master, fork_linked_worker), link_to_worker[1] };
+
+	assert_ok(in(worker, jump_label_flags_follow));
+	end(master);
+	master = start_generation();
+	assert_true(set_succeeds("key=on"));
+	assert_int_equal(in(worker, run), 4);
+	end(master);
+
+	assert_ok(serve());
+	assert_true(set_succeeds("key=off"));
+	assert_int_equal(in(worker, run), 0);
+	assert_int_equal(status().followers, 1);
+	kill(worker.pid, SIGKILL);
+	await(access("socket.kept", F_OK));
+}
+
+static int watch(void)
+{
+	return jump_label_flags_watch("flags");
+}
+
+static void and_so_does_the_last_good_file(void)
+{
+	prepare();
+	write_file("flags", "key = on");
+
+	struct worker master = fork_worker();
+
+	assert_ok(in(master, serve_own_socket) || in(master, watch));
+	end(master);
+	write_file("flags", "key = onn");
+	assert_ok(serve());
+	assert_int_equal(run(), 0);
+	assert_ok(watch());
+	assert_int_equal(run(), 4);
+}
+
+static void but_an_old_rule_overrides_no_newer_one(void)
+{
+	prepare();
+
+	struct worker master = fork_worker();
+
+	assert_ok(in(master, serve_own_socket));
+	assert_true(set_succeeds("key=off"));
+	end(master);
+	assert_ok(rename("socket.kept", "aside") ||
+		  usleep(50000)); /* sequence numbers follow the clock */
+	master = start_generation();
+	assert_true(set_succeeds("key=on"));
+	end(master);
+	assert_ok(rename("aside", "socket.kept") || unlink("socket.link") || serve());
+	assert_int_equal(run(), 4);
+}
+
+static int serve_second_socket(void)
+{
+	int err = keep();
+
+	return err ? err : jump_label_control_start("second");
+}
+
+static void a_named_place_is_let_go_when_another_service_writes_there(void)
+{
+	struct worker master;
+
+	prepare();
+
+	struct worker worker = start_with_worker(&master);
+
+	assert_ok(in(worker, jump_label_flags_follow));
+	end(master);
+	assert_ok(in(fork_worker(), serve_own_socket));
+	assert_ok(serve_second_socket());
+	write_file("flags", "key = off");
+	assert_ok(watch() || !status().healthy);
+	assert_true(set_succeeds("key=on"));
+	assert_true(status().healthy);
+	assert_int_equal(run(), 0);
+	kill(worker.pid, SIGKILL);
+}
+
+static void a_store_that_still_has_a_master_is_left_alone(void)
+{
+	prepare();
+
+	struct worker other = start_generation();
+
+	assert_true(set_succeeds("key=on") && !in(other, jump_label_flags_detach));
+	assert_ok(in(other, jump_label_control_stop) || serve_own_socket());
+	assert_int_equal(run(), 0);
+	assert_true(set_succeeds("key=off"));
+	assert_int_equal(run_after_restart(), 4);
+}
+
+static void a_link_that_is_removed_is_made_again(void)
+{
+	prepare();
+	assert_ok(serve() || unlink("socket.link"));
+	await(!access("socket.link", F_OK));
 }
 
 /* Sequence numbers follow the clock, so both writers would take the same one. */
@@ -119,5 +191,7 @@ static void a_set_that_meets_a_start_is_not_lost(void)
 }
 
 RUN_TESTS(TEST(rules_move_to_a_named_place_and_back), TEST(so_do_the_workers_of_the_last_master),
+	  TEST(and_so_does_the_last_good_file), TEST(but_an_old_rule_overrides_no_newer_one),
+	  TEST(a_named_place_is_let_go_when_another_service_writes_there),
 	  TEST(a_store_that_still_has_a_master_is_left_alone),
 	  TEST(a_link_that_is_removed_is_made_again), TEST(a_set_that_meets_a_start_is_not_lost))
