@@ -95,10 +95,16 @@ bool jl_member_has_news(void);
 /* Adds the socket's rules and the last good file from another store, as a set would. */
 int jl_member_import(const struct jl_record *found);
 
-/* moves.c */
+/* inherit.c */
 
 /* Takes over the rules and the workers of the store that @socket leads to, if that is not ours. */
 void jl_member_inherit_store(const char *socket);
+
+/* Both accept any older store, and concern only one that was taken over. */
+bool jl_inherited_has_other_writer(struct jl_rule_store *store);
+void jl_inherited_remove_if_unread(const struct jl_rule_store *store);
+
+/* moves.c */
 
 /* Logs nothing. A follower that fails here has no error yet, and goes on with what it has. */
 int jl_member_open_store(void);
