@@ -174,8 +174,7 @@ static int take_turn_at_stderr(const char **text)
 	return err;
 }
 
-/* A pipe has room only when a whole page has been read, and a socket when most of its buffer has.
- */
+/* A pipe has room only when a page has been read, and a socket when most of its buffer has. */
 static bool is_reader_alive(void)
 {
 	uint64_t now = jl_clock_ns(CLOCK_MONOTONIC);

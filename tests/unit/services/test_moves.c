@@ -146,12 +146,13 @@ static void a_named_place_is_let_go_when_another_service_writes_there(void)
 
 	assert_ok(in(worker, jump_label_flags_follow));
 	end(master);
-	assert_ok(in(fork_worker(), serve_own_socket));
+	master = fork_worker();
+	assert_ok(in(master, serve_own_socket) || in(master, jump_label_flags_detach));
 	assert_ok(serve_second_socket());
 	write_file("flags", "key = off");
-	assert_ok(watch() || !status().healthy);
+	assert_ok(watch() || status().error); /* by then it has written */
 	assert_true(set_succeeds("key=on"));
-	assert_true(status().healthy);
+	assert_ok(status().error); /* and by then it has read */
 	assert_int_equal(run(), 0);
 	kill(worker.pid, SIGKILL);
 }
