@@ -433,8 +433,8 @@ static void so_it_can_the_socket(void)
 static void root_needs_no_right_to_change_the_mode_of_anothers_file(void)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
-	struct __user_cap_data_struct rights[2];
-	struct stat file;
+	struct __user_cap_data_struct rights[2] = { 0 };
+	struct stat file = { 0 };
 
 	needs_root();
 	prepare();

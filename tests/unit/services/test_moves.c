@@ -151,6 +151,8 @@ static void a_named_place_is_let_go_when_another_service_writes_there(void)
 	assert_ok(serve_second_socket());
 	write_file("flags", "key = off");
 	assert_ok(watch() || status().error); /* by then it has written */
+	usleep(100000); /* sequence numbers follow the clock, and that of the set is to be the later
+			 */
 	assert_true(set_succeeds("key=on"));
 	assert_ok(status().error); /* and by then it has read */
 	assert_int_equal(run(), 0);
