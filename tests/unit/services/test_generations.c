@@ -401,6 +401,44 @@ static void a_master_answers_for_a_child_that_has_closed_all_and_never_follows(v
 	await(strstr(ask("1\tstatus\t\n"), "\nrow\tyes\t"));
 }
 
+static int serve_and_watch_as_another_user(void)
+{
+	return become_another_user() || serve_and_watch();
+}
+
+/* The kernel tells only root and a file's owner whether it has a writer. */
+static void a_start_that_finds_anothers_file_emptied_waits_for_its_writer(void)
+{
+	needs_root();
+	prepare();
+	umask(022);
+	assert_ok(chown(".", 4242, 4242) || chown("state", 4242, 4242));
+	write_file("flags", "");
+
+	/* An empty file lifts nothing at the first start, or at the next. */
+	struct worker master = fork_worker();
+
+	assert_ok(in(master, serve_and_watch_as_another_user));
+	end(master);
+	master = fork_worker();
+	assert_ok(in(master, serve_and_watch_as_another_user) || in(master, get_status_error));
+	write_file("flags", "key = on");
+	await(in(master, run) && set_succeeds("key=default"));
+	end(master);
+	master = fork_worker();
+
+	int writer = creat("flags", 0644);
+
+	assert_ok(in(master, serve_and_watch_as_another_user));
+	assert_int_equal(in(master, run), 4);
+	assert_int_equal(in(master, get_status_error), -ETXTBSY);
+	assert_int_equal(write(writer, "#\n", 2), 2);
+	assert_ok(sleep(2)); /* by then it would have read that */
+	assert_int_equal(in(master, run), 4);
+	close(writer);
+	await(!in(master, run) && !in(master, get_status_error));
+}
+
 static void root_makes_files_that_the_folders_owner_can_open(void)
 {
 	needs_root();
@@ -569,6 +607,7 @@ RUN_TESTS(TEST(a_restart_with_a_bad_file_has_the_last_good_one),
 	  TEST(it_stays_while_any_master_has_loaded_it),
 	  TEST(it_goes_with_a_generation_that_has_never_served),
 	  TEST(a_bad_file_at_a_new_path_lifts_no_rule),
+	  TEST(a_start_that_finds_anothers_file_emptied_waits_for_its_writer),
 	  TEST(a_child_that_takes_the_socket_over_has_the_watch_too),
 	  TEST(prune_withdraws_what_the_file_gives_and_no_more), TEST(prune_lets_no_call_take_over),
 	  TEST(a_master_that_has_dropped_root_makes_its_files_again_where_it_may),
