@@ -33,7 +33,7 @@ set(CPACK_DEBIAN_DEV_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_DEV_PACKAGE_DEPENDS "libc6-dev | libc-dev")
 set(CPACK_DEBIAN_DEV_PACKAGE_SUGGESTS jumplabelctl)
 set(CPACK_DEBIAN_DEV_DESCRIPTION
-  "${about}\nThis package has the headers, the static library, the guides and the man pages.")
+  "${about}\nThis package has the headers, the static library, the manual and the examples.")
 if(BUILD_SHARED_LIBS)
   string(APPEND CPACK_DEBIAN_DEV_PACKAGE_DEPENDS
     ", libjumplabel0 (= ${PROJECT_VERSION}-${CPACK_DEBIAN_PACKAGE_RELEASE})")

@@ -18,6 +18,8 @@ install(FILES linker/jumplabel.ld DESTINATION ${CMAKE_INSTALL_DATADIR}/jumplabel
 file(GLOB top_pages CONFIGURE_DEPENDS *.md)
 install(FILES LICENSE ${top_pages} DESTINATION ${guides_dir} COMPONENT dev)
 install(DIRECTORY docs DESTINATION ${guides_dir} COMPONENT dev PATTERN man EXCLUDE)
+install(DIRECTORY examples DESTINATION ${guides_dir} COMPONENT dev OPTIONAL USE_SOURCE_PERMISSIONS
+  PATTERN CMakeLists.txt EXCLUDE PATTERN run EXCLUDE) # those two need the source tree
 
 if(JUMP_LABEL_TOOL)
   install(TARGETS jumplabelctl COMPONENT tool)

@@ -84,6 +84,17 @@ class Installed(Consumer):
         run("cmake", "--install", BUILD, "--prefix", self.folder / "first")
         self.check_prefix((self.folder / "first").rename(self.folder / "second"))
 
+    def test_the_guides_links_to_guides_and_examples_work(self):
+        run("cmake", "--install", BUILD, "--prefix", self.folder)
+        links = [
+            page.parent / link
+            for page in (self.folder / "share/doc/libjumplabel").rglob("*.md")
+            for link in re.findall(r"\]\(([^):#]+)[)#]", page.read_text())
+            if link.endswith(".md") or "examples/" in link
+        ]
+        self.assertIn("follow-etcd", [link.name for link in links])
+        self.assertEqual([link for link in links if not link.exists()], [])
+
     def test_a_static_install_without_patching(self):
         built = build_alone("-DBUILD_SHARED_LIBS=OFF", "-DJUMP_LABEL_NO_PATCH=ON")
         run("cmake", "--install", built, "--prefix", self.folder / "prefix")
