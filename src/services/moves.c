@@ -151,7 +151,10 @@ static int move_to_store(const char *path, enum jl_store_access access)
 	struct jl_rule_store *old = jl_own.ties.store, *store;
 	int err = jl_store_open(path, access, *path ? geteuid() : 0, &store);
 
-	if (!err && jl_is_master())
+	if (err)
+		return err;
+	jl_store_forget_reused(old, store);
+	if (jl_is_master())
 		err = join_store(store);
 	if (err) {
 		jl_store_free(store);

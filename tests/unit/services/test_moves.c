@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A master that comes to a store which is not the one that it, or the last master, has had. */
+/* A process that opens its store again, or comes to another than the last master had. */
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -193,8 +193,55 @@ static void a_set_that_meets_a_start_is_not_lost(void)
 	assert_int_equal(run(), 4);
 }
 
+/* The status opens the files again. After the first round, they get the numbers that they had. */
+static int close_the_stores_files(void)
+{
+	for (int round = 0; round < 3; round++) {
+		for (int fd = 0; fd < 256; fd++) {
+			char link[32], target[512] = "";
+
+			snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+			if (readlink(link, target, sizeof(target) - 1) > 0 && strstr(target, KEPT))
+				close(fd);
+		}
+		assert_ok(get_status_error());
+	}
+	return 0;
+}
+
+static void a_worker_that_has_closed_the_files_is_known_to_the_next_master(void)
+{
+	struct worker master;
+
+	prepare();
+
+	struct worker worker = start_with_worker(&master);
+
+	assert_ok(in(worker, jump_label_flags_follow) || in(worker, close_the_stores_files));
+	end(master);
+	assert_ok(serve());
+	assert_int_equal(status().followers, 1);
+	assert_true(set_succeeds("key=on"));
+	assert_int_equal(in(worker, run), 4);
+	kill(worker.pid, SIGKILL);
+}
+
+static void so_is_a_master(void)
+{
+	prepare();
+
+	struct worker master = fork_worker();
+
+	assert_ok(in(master, jump_label_flags_detach));
+	assert_true(in(master, jump_label_loop_fd) >= 0 && !in(master, keep));
+	assert_ok(in(master, close_the_stores_files) || serve());
+	assert_int_equal(status().followers, 1);
+}
+
 RUN_TESTS(TEST(rules_move_to_a_named_place_and_back), TEST(so_do_the_workers_of_the_last_master),
 	  TEST(and_so_does_the_last_good_file), TEST(but_an_old_rule_overrides_no_newer_one),
 	  TEST(a_named_place_is_let_go_when_another_service_writes_there),
 	  TEST(a_store_that_still_has_a_master_is_left_alone),
-	  TEST(a_link_that_is_removed_is_made_again), TEST(a_set_that_meets_a_start_is_not_lost))
+	  TEST(a_link_that_is_removed_is_made_again), TEST(a_set_that_meets_a_start_is_not_lost),
+	  TEST(a_worker_that_has_closed_the_files_is_known_to_the_next_master),
+	  TEST(so_is_a_master))
