@@ -139,7 +139,7 @@ int jl_prune_rules(struct jl_rules **pruned, struct jl_rules **rest)
 
 	/* The merge drops each "default" that has nothing left to limit. */
 	if (!err && (jl_rules_finish(*pruned) || jl_rules_finish(staying) ||
-		     jl_rules_merge(&jl_no_rules, staying, jl_first_flag, 0, rest)))
+		     jl_rules_merge(staying, &jl_no_rules, jl_first_flag, 0, rest)))
 		err = jl_error(ENOMEM, "no memory to prune the rules; try again");
 	jl_unlock(&jl_rules_lock);
 	jl_rules_put(staying);

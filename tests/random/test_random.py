@@ -53,5 +53,19 @@ class Random(unittest.TestCase):
                 self.assertEqual(pruned.count("# socket"), count)
                 self.assertEqual(worker.ask("probe"), before)
 
+    def test_prune_leaves_a_default_with_the_names_that_it_had(self):
+        """The plugin gives the number a second name, by which the wildcard reaches it."""
+        need("gcc")
+        with driving(build(), "A later name") as driver:
+            master = driver.start("")
+            driver.write("flags", "cache = off")
+            for words in ("serve", "control"), ("watch", "flags"):
+                self.assertEqual(master.call(*words), 0)
+            driver.request("set", "*.level = 4, log.level = default, cache = off")
+            self.assertEqual(master.call("dlopen", "libtwo"), 0)
+            before = master.ask("probe")
+            self.assertEqual(driver.request("prune").stdout.count("# socket"), 1)
+            self.assertEqual(master.ask("probe"), before)
+
     def test_under_thread_sanitizer(self):
         self.run_seeds(range(6, 8), "thread")
