@@ -5,9 +5,9 @@
 
 #include "generation.h"
 
-/* The library calls the next two. */
+/* The library calls the next three. */
 static time_t frozen_at, later;
-static bool sets_at_next_ack;
+static bool sets_at_next_ack, stops_at_next_sync;
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 int clock_gettime(clockid_t clock, struct timespec *now)
@@ -33,6 +33,16 @@ int fcntl(int fd, int command, ...)
 		assert_true(set_succeeds("key=on"));
 	}
 	return (int)syscall(SYS_fcntl, fd, command, lock);
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
+int fdatasync(int fd)
+{
+	if (stops_at_next_sync) {
+		stops_at_next_sync = false;
+		assert_ok(raise(SIGSTOP));
+	}
+	return (int)syscall(SYS_fdatasync, fd);
 }
 
 static int freeze_clock(void)
@@ -238,10 +248,50 @@ static void so_is_a_master(void)
 	assert_int_equal(status().followers, 1);
 }
 
+/* It stops after its record is written, and before the header is. */
+static int stop_while_storing_a_file(void)
+{
+	stops_at_next_sync = true;
+	return jump_label_flags_load("flags") || get_status_error();
+}
+
+static void the_removal_of_the_lock_file_lets_no_second_writer_in(void)
+{
+	int (*order)(void) = stop_while_storing_a_file;
+	int result = 0;
+
+	prepare();
+	write_file("flags", "key=off");
+	later = time(NULL) + 100;
+	assert_ok(freeze_clock());
+
+	struct worker other = fork_worker();
+
+	assert_ok(in(other, jump_label_flags_detach));
+	assert_true(in(other, jump_label_loop_fd) >= 0 && !in(other, keep) && !serve());
+	assert_int_equal(write(other.fd, (void *)&order, sizeof(order)), sizeof(order));
+	assert_int_equal(waitpid(other.pid, NULL, WUNTRACED), other.pid);
+	assert_ok(unlink(KEPT ".lock"));
+	assert_false(set_succeeds("key=on"));
+	kill(other.pid, SIGCONT);
+	assert_int_equal(read(other.fd, &result, sizeof(result)), sizeof(result));
+	end(other);
+	assert_true(set_succeeds("key=on"));
+}
+
+static void a_reader_cannot_lock_the_writers_out(void)
+{
+	prepare();
+	start_generation();
+	assert_ok(fcntl(open(KEPT, O_RDONLY), F_SETLK, &(struct flock){ .l_type = F_RDLCK }));
+	assert_true(set_succeeds("key=on"));
+}
+
 RUN_TESTS(TEST(rules_move_to_a_named_place_and_back), TEST(so_do_the_workers_of_the_last_master),
 	  TEST(and_so_does_the_last_good_file), TEST(but_an_old_rule_overrides_no_newer_one),
 	  TEST(a_named_place_is_let_go_when_another_service_writes_there),
 	  TEST(a_store_that_still_has_a_master_is_left_alone),
 	  TEST(a_link_that_is_removed_is_made_again), TEST(a_set_that_meets_a_start_is_not_lost),
 	  TEST(a_worker_that_has_closed_the_files_is_known_to_the_next_master),
-	  TEST(so_is_a_master))
+	  TEST(so_is_a_master), TEST(the_removal_of_the_lock_file_lets_no_second_writer_in),
+	  TEST(a_reader_cannot_lock_the_writers_out))
