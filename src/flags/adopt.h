@@ -41,6 +41,9 @@ int jl_visit_conflicts(jl_conflict_fn visit, void *arg);
 /* Whether one of @rules could give some flag another value if @rule did not hide it. */
 bool jl_rule_hides_one_of(const struct jl_rule *rule, const struct jl_rules *rules);
 
+/* Tells which names are for one key, whatever their order. It is 0 if no key has two. */
+uint32_t jl_second_names_digest(void);
+
 /*
  * Divides the socket's rules into those that the flag file gives too, and the rest. It changes
  * nothing. The caller puts both lists, even on failure.

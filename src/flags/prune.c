@@ -5,7 +5,8 @@
  * No branch may change, also in a process that has other flags than this one. So the proof goes by
  * the text of the rules. A rule can go if the file has a twin of it, and if nothing that it hides
  * could then give another value: no earlier rule of the socket that stays, no call, and no later
- * line of the file.
+ * line of the file. That holds for each process that has this file, and either these second names
+ * for its keys or none. The caller sees to that.
  */
 #include "flags/adopt.h"
 #include "flags/flags.h"
@@ -122,6 +123,24 @@ static int divide_kept_rules(struct jl_rules *pruned, struct jl_rules *staying)
 		jl_rules_add(can_go ? pruned : staying, rule);
 	}
 	return 0;
+}
+
+uint32_t jl_second_names_digest(void)
+{
+	uint32_t digest = 0;
+
+	jl_lock(&jl_rules_lock);
+	jl_for_each_flag(flag, jl_first_flag) {
+		uint32_t product = 1;
+
+		if (!flag->names || !flag->names->next)
+			continue;
+		for (const struct jl_name *name = flag->names; name; name = name->next)
+			product *= jl_hash(name->folded) | 1;
+		digest += product;
+	}
+	jl_unlock(&jl_rules_lock);
+	return digest;
 }
 
 int jl_prune_rules(struct jl_rules **pruned, struct jl_rules **rest)

@@ -20,6 +20,7 @@ struct jl_service jl_children_service = {
 
 atomic_bool jl_flags_have_changed;
 static struct jl_ack own_conflicts;
+static uint32_t own_second_names;
 
 void jl_member_announce(void)
 {
@@ -63,11 +64,21 @@ static int find_own_conflicts(void)
 		return 0;
 	jl_flags_have_changed = false;
 	own_conflicts = (struct jl_ack){ 0 };
+	own_second_names = jl_second_names_digest();
 
 	int err = jl_visit_conflicts(add_conflict, &own_conflicts);
 
 	judged_generation = err ? 0 : generation;
 	return err;
+}
+
+/* Call find_own_conflicts first. Returns 0 if there is nothing to remark. */
+static uint64_t remark_on_view(void)
+{
+	uint32_t digest =
+		own_second_names ^ jl_file_checksum() ^ (uint32_t)jl_own.record.file.checksum;
+
+	return digest ? JL_OWN_VIEW | digest : 0;
 }
 
 /* The first *@seen of them are on our channel, where other generations can see them too. */
@@ -95,11 +106,46 @@ bool jl_member_has_company(void)
 	return has_company;
 }
 
+static int check_prune_suits(const struct jl_member *member, uint64_t own_view)
+{
+	if (!member->reads_parts)
+		return jl_error(EAGAIN,
+				"pid %d has an older library, and does not get the flag file; "
+				"prune when it has ended",
+				(int)member->pid);
+	for (size_t i = 0; i < JL_REMARKS_MAX; i++)
+		if (jl_is_own_view(member->ack.remarks[i]) && member->ack.remarks[i] != own_view)
+			return jl_error(EAGAIN,
+					"pid %d has another flag file, or other second names for "
+					"its keys, so a prune could change its branches; withdraw "
+					"the rules with set",
+					(int)member->pid);
+	return 0;
+}
+
+int jl_member_check_prune(void)
+{
+	struct jl_array members = { 0 };
+	int err = find_own_conflicts();
+
+	if (err)
+		return err;
+	err = list_members(JL_LIST_ALL, &members, &(size_t){ 0 });
+	if (err)
+		err = jl_fail_for_store(err);
+	jl_for_each_item(const struct jl_member, member, &members)
+		if (!err)
+			err = check_prune_suits(member, remark_on_view());
+	jl_array_free(&members);
+	return err;
+}
+
 static void speak_for(const struct jl_member *member, struct jl_ack *ack)
 {
 	ack->sequence = JL_MIN(ack->sequence, member->ack.sequence);
 	for (size_t i = 0; i < JL_REMARKS_MAX; i++)
-		if (jl_remark_kind(member->ack.remarks[i]) > JL_REMARK_NEWBORN)
+		if (jl_remark_kind(member->ack.remarks[i]) > JL_REMARK_NEWBORN ||
+		    jl_is_own_view(member->ack.remarks[i]))
 			jl_ack_add_remark(ack, member->ack.remarks[i]);
 	if (jl_member_is_overdue(member))
 		jl_ack_add_remark(ack, jl_remark(JL_REMARK_FAILED, ECHILD));
@@ -159,8 +205,9 @@ int jl_member_acknowledge(int failure)
 	struct jl_ack ack = own_conflicts;
 
 	ack.sequence = jl_own.record.sequence;
-	if (jl_is_master() && jl_own.file_remark)
+	if (jl_is_master())
 		jl_ack_add_remark(&ack, jl_own.file_remark);
+	jl_ack_add_remark(&ack, remark_on_view());
 	if (!err && jl_is_master() && speak_for_unseen(&ack))
 		err = jl_fail_for_store(-ENOMEM);
 	if (err)

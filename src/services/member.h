@@ -127,6 +127,9 @@ int jl_member_acknowledge(int failure);
 /* Whether the service has any other process. */
 bool jl_member_has_company(void);
 
+/* Fails unless what jl_prune_rules has proved here holds for every other process too. */
+int jl_member_check_prune(void);
+
 /* roles.c */
 
 /* Whether the program refers to jump_label_flags_follow. */

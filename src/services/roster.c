@@ -187,7 +187,7 @@ int jl_roster_list(struct jl_roster *roster, enum jl_listing listing, struct jl_
 	for (size_t i = 0; i < slots_in_use(roster); i++) {
 		struct jl_slot *slot = &roster->slot[i];
 		pid_t pid = slot->pid;
-		struct jl_member member = { .pid = pid > 0 ? pid : 0 };
+		struct jl_member member = { .pid = pid > 0 ? pid : 0, .reads_parts = true };
 
 		if (!pid || pid == self || jl_members_have(members, pid))
 			continue;

@@ -176,14 +176,10 @@ class Walk:
         service.settle()
         server.compare()
 
-        # The server cannot know of a second name that only another process gives a key.
-        judged = [
-            m
-            for m in service.sharers()
-            if m is server or m.model.aliases() <= server.model.aliases()
-        ]
-        before = {member: member.real.ask("probe") for member in judged}
-        self.driver.request("prune")
+        before = {member: member.real.ask("probe") for member in service.sharers()}
+        refusal = self.driver.request("prune").stderr
+        if all(m.model.aliases() == server.model.aliases() for m in service.members):
+            require("second names" not in refusal, f"prune was refused: {refusal}")
         service.settle()
         for member, words in before.items():
             changed = set(member.real.ask("probe")) - set(words)

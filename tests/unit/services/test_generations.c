@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* What the generations of a service hand on: the flag file, the socket, and their workers. */
+#include <dlfcn.h>
 #include <linux/capability.h>
 
 #include "generation.h"
+
+DEFINE_STATIC_KEY_FALSE(host_key); /* the plugin gives it a second name */
+JUMP_LABEL_FLAG(host_key, "host", "");
 
 static const char *watched_path = "flags";
 
@@ -558,6 +562,62 @@ static void prune_is_refused_while_a_member_gets_no_file(void)
 	assert_has(ask("1\tprune\t\n"), "row\tkey=on");
 }
 
+static int load_plugin(void)
+{
+	return !dlopen(MODULE("plugin"), RTLD_NOW);
+}
+
+static int host_key_is_on(void)
+{
+	return static_key_enabled(&host_key);
+}
+
+static void prune_is_refused_while_only_a_worker_knows_a_second_name(void)
+{
+	prepare();
+	write_file("flags", "host=on");
+	assert_ok(watch_and_serve());
+
+	struct worker worker = fork_worker();
+
+	assert_ok(in(worker, jump_label_flags_follow) || in(worker, load_plugin));
+	assert_has(ask("1\tforce\tplugin.alias=off, host=on\n"), "row\tapplied");
+	assert_has(ask("1\tprune\t\n"), "other second names");
+	assert_true(in(worker, host_key_is_on));
+
+	/* A master that knows the name sees which rule has to stay. */
+	assert_ok(load_plugin());
+	assert_true(set_succeeds("key=on"));
+	write_file("flags", "host=on, key=on");
+	await(strstr(ask("1\tprune\t\n"), "row\tkey=on"));
+	assert_true(in(worker, host_key_is_on));
+}
+
+static int load_own_file(void)
+{
+	write_file("own", "key=off");
+	return jump_label_flags_load("own");
+}
+
+static void prune_is_refused_while_a_worker_has_its_own_file(void)
+{
+	prepare();
+	write_file("flags", "key=on");
+	assert_ok(watch_and_serve());
+
+	struct worker worker = fork_worker();
+
+	assert_ok(in(worker, jump_label_flags_follow) || in(worker, load_own_file));
+	assert_true(set_succeeds("key=on"));
+	assert_has(ask("1\tprune\t\n"), "has another flag file");
+	assert_int_equal(in(worker, run), 4);
+
+	/* The master's next version takes the place of that file. */
+	write_file("flags", "key = on");
+	await(strstr(ask("1\tprune\t\n"), "row\tkey=on"));
+	assert_int_equal(in(worker, run), 4);
+}
+
 static void nothing_of_a_bad_file_applies_if_a_good_one_is_known(void)
 {
 	prepare();
@@ -620,6 +680,8 @@ RUN_TESTS(TEST(a_restart_with_a_bad_file_has_the_last_good_one),
 	  TEST(so_does_the_child_of_a_generation_that_does_not_serve),
 	  TEST(prune_is_credited_to_whoever_asks),
 	  TEST(prune_is_refused_while_a_member_gets_no_file),
+	  TEST(prune_is_refused_while_only_a_worker_knows_a_second_name),
+	  TEST(prune_is_refused_while_a_worker_has_its_own_file),
 	  TEST(nothing_of_a_bad_file_applies_if_a_good_one_is_known),
 	  TEST(a_master_with_only_a_watch_is_not_behind_for_a_followers_socket),
 	  TEST(a_listener_from_before_an_exec_is_replaced))
