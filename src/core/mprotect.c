@@ -346,10 +346,7 @@ void jl_text_allow_reads(void)
 		jl_arch.set_key_rights(protection_key, KEY_FORBIDS_WRITES);
 }
 
-int jl_pkey_write(const struct jl_span *span)
+void jl_pkey_allow_writes(void)
 {
 	jl_arch.set_key_rights(protection_key, 0);
-	jl_span_store(span, 0);
-	jl_text_allow_reads();
-	return 0;
 }

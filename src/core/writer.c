@@ -86,7 +86,7 @@ static const struct writer_operations writer_table[] = {
 	[JUMP_LABEL_WRITER_PROC_MEM] = { jl_mem_open, jl_mem_write, NULL, 3072, false },
 	[JUMP_LABEL_WRITER_OPEN] = { keep_batch_open, write_in_place, NULL, 4096, true },
 	[JUMP_LABEL_WRITER_REMAP] = { NULL, jl_remap_write, NULL, 4096, false },
-	[JUMP_LABEL_WRITER_PKEY] = { keep_batch_open, jl_pkey_write, NULL, 4096, true },
+	[JUMP_LABEL_WRITER_PKEY] = { keep_batch_open, write_in_place, NULL, 4096, true },
 };
 
 /* Writing */
@@ -127,16 +127,23 @@ static int write_span(const struct jl_span *span)
 	return err;
 }
 
+/* A change of a thread's rights waits for all of its stores, so the spans share one. */
 static void write_pending_stores(void)
 {
 	const struct jl_store *first = pending_stores, *end = next_store;
+	bool needs_rights = writer_in_use == JUMP_LABEL_WRITER_PKEY;
 
+	if (needs_rights)
+		jl_pkey_allow_writes();
 	for (const struct jl_store *next = first; !write_error && next < end;) {
 		struct jl_span span = take_span(next, end);
 
 		write_error = write_span(&span);
 		next += span.count;
 	}
+	if (needs_rights)
+		jl_text_allow_reads();
+
 	/* Such a flush drops the whole cache whatever its range, so one serves for all spans. */
 	if (jl_arch.flush_interrupts && first < end)
 		__builtin___clear_cache((char *)first->address, (char *)first->address + 1);

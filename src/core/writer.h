@@ -33,7 +33,7 @@ struct jl_text *jl_text_at(struct jl_module *module, uintptr_t address);
 int jl_pages_open(struct jump_label_batch batch);
 void jl_pages_close(struct jump_label_batch batch);
 int jl_pkey_allocate(void);
-int jl_pkey_write(const struct jl_span *span);
+void jl_pkey_allow_writes(void); /* to this thread, until jl_text_allow_reads */
 
 /* Leaves the text open for @writer, which is OPEN or PKEY, or closes it for AUTO. */
 int jl_pages_keep_open(struct jl_module *module, enum jump_label_writer writer);
