@@ -109,14 +109,14 @@ static struct jl_span take_span(const struct jl_store *first, const struct jl_st
 				 last->address + last->size };
 }
 
-static int write_span(const struct jl_span *span)
+static int write_span(const struct jl_span *span, uint64_t *written)
 {
 	int err = jl_fault(JUMP_LABEL_CALL_WRITE);
 
 	if (err)
 		return err == JL_SKIP ? 0
 				      : jl_error(-err, "cannot write text: %s", jl_strerror(-err));
-	jl_count(writes, 1);
+	(*written)++;
 	err = writer_table[writer_in_use].write(span);
 	if (!jl_arch.flush_interrupts)
 		__builtin___clear_cache((char *)span->start, (char *)span->end);
@@ -132,17 +132,19 @@ static void write_pending_stores(void)
 {
 	const struct jl_store *first = pending_stores, *end = next_store;
 	bool needs_rights = writer_in_use == JUMP_LABEL_WRITER_PKEY;
+	uint64_t written = 0;
 
 	if (needs_rights)
 		jl_pkey_allow_writes();
 	for (const struct jl_store *next = first; !write_error && next < end;) {
 		struct jl_span span = take_span(next, end);
 
-		write_error = write_span(&span);
+		write_error = write_span(&span, &written);
 		next += span.count;
 	}
 	if (needs_rights)
 		jl_text_allow_reads();
+	jl_count(writes, written);
 
 	/* Such a flush drops the whole cache whatever its range, so one serves for all spans. */
 	if (jl_arch.flush_interrupts && first < end)
