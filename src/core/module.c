@@ -371,7 +371,11 @@ static void register_module(const struct jump_label_module *record, const char *
 		jl_unlock(&jl_key_lock);
 		if (!notify_of_arrival(module))
 			return;
+
+		/* The next attempt starts afresh, and takes the text for closed. */
 		jl_lock(&jl_key_lock);
+		if (module->kept_open_for)
+			(void)jl_pages_keep_open(module, JUMP_LABEL_WRITER_AUTO);
 		unlink_module(module);
 	}
 	note_missing(record, path, is_retry ? NULL : cause);

@@ -35,9 +35,6 @@ void jl_pages_close(struct jump_label_batch batch);
 int jl_pkey_allocate(void);
 void jl_pkey_allow_writes(void); /* to this thread, until jl_text_allow_reads */
 
-/* Leaves the text open for @writer, which is OPEN or PKEY, or closes it for AUTO. */
-int jl_pages_keep_open(struct jl_module *module, enum jump_label_writer writer);
-
 /* Moves the mapping @copy over the text at @start, or else unmaps it. It does not log. */
 int jl_text_replace(uintptr_t start, void *copy, size_t size);
 

@@ -99,6 +99,8 @@ static unsigned long nth_for_plugin;
 /* While memory is short, no call succeeds beside a wrong branch. Then the first one heals it. */
 static void load_plugin_short_of_memory(void)
 {
+	int open_texts = count_mappings(" rwx");
+
 	refused_one = allocations + nth_for_plugin;
 	refuses_later_ones = true;
 
@@ -122,7 +124,12 @@ static void load_plugin_short_of_memory(void)
 		assert_ok(jump_label_verify());
 		_exit(2);
 	}
+
+	bool is_missing = jump_label_verify();
+
 	refused_one = 0;
+	if (is_missing)
+		assert_int_equal(count_mappings(" rwx"), open_texts);
 	assert_true(static_branch_inc(&host_key));
 	assert_int_equal(run_host(), 4);
 	assert_ok(jump_label_verify());
@@ -131,16 +138,20 @@ static void load_plugin_short_of_memory(void)
 
 static void a_module_without_memory_is_reported_and_added_later(void)
 {
-	int reported = 0;
-
 	assert_true(static_branch_enable(&host_key));
-	for (int status = 1; status;) {
-		nth_for_plugin++;
-		status = run_in_child(load_plugin_short_of_memory);
-		assert_true(WIFEXITED(status));
-		reported += WEXITSTATUS(status) == 2;
+	for (size_t i = 0, count = writer_count(); i < count; i++) {
+		int reported = 0;
+
+		assert_ok(jump_label_set_writer(writers[i]));
+		nth_for_plugin = 0;
+		for (int status = 1; status;) {
+			nth_for_plugin++;
+			status = run_in_child(load_plugin_short_of_memory);
+			assert_true(WIFEXITED(status));
+			reported += WEXITSTATUS(status) == 2;
+		}
+		assert_true(reported >= 3);
 	}
-	assert_true(reported >= 3);
 }
 
 static void repeated_rules_do_not_grow_memory(void)
