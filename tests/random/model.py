@@ -11,6 +11,7 @@ import itertools
 import math
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from catalog import FLAGS, HOST, KEYS, MODULES, PROBES, STATEMENTS, Key
 
@@ -24,7 +25,8 @@ VARIABLE, FILE, CALL, KEPT = SOURCES = range(4)
 
 # These have the order of the library's enums.
 MODES = ("trapless", "batch", "single", "quiet")
-WRITERS = ("auto", "mprotect", "mem", "open", "remap")
+WRITERS = ("auto", "mprotect", "mem", "open", "remap", "pkey")
+HAS_PROTECTION_KEYS = "ospke" in Path("/proc/cpuinfo").read_text().split()
 COUNT_OPERATIONS = ("enable", "disable", "inc", "dec")
 
 
@@ -340,6 +342,8 @@ class Process:
     def set_patching(self, mode, writer):
         if mode == "quiet" and writer in ("mprotect", "remap"):
             return -errno.EPERM
+        if writer == "pkey" and not HAS_PROTECTION_KEYS:
+            return -errno.ENOTSUP
         self.mode, self.writer = mode, writer
         return 0
 

@@ -23,7 +23,7 @@ from catalog import PROGRAMS
 from driver import PATIENCE, build, driving, require, wait_for
 from generator import join
 from member import Member
-from model import CALL, DEFAULT, FILE, KEPT, WRITERS, Process, Rule
+from model import CALL, DEFAULT, FILE, HAS_PROTECTION_KEYS, KEPT, WRITERS, Process, Rule
 from project import BUILD, ROOT, need, run, scratch
 
 ALLOCATION = 9999
@@ -322,6 +322,8 @@ class Refusals(unittest.TestCase):
         for writer, lasts in ALL_WAYS or ways:
             title = f"{kind.__name__} with the {writer} writer"
             with self.subTest(writer=writer, lasts=lasts), driving(self.programs, title) as driver:
+                if writer == "pkey" and not HAS_PROTECTION_KEYS:
+                    self.skipTest("this CPU has no protection keys")
                 service = Pair(driver, writer, kind.keeps_rules)
                 kinds = sweep(service, kind(service), lasts)
                 require(ALLOCATION in kinds, "no allocation was refused")
