@@ -20,40 +20,87 @@ static bool is_same_list(const struct jl_rules *a, const struct jl_rules *b)
 }
 
 /*
- * A pruned rule withdraws the calls that it was hiding, so that the file decides. A wildcard joins
- * the calls instead, since its "default" would also reach the flags that its value skips.
+ * A pruned rule withdraws the calls that it was hiding, so that the file decides. A wildcard's own
+ * "default" would also reach the flags that its value skips. So it withdraws by name those calls
+ * that name a loaded flag, and only if it still hides some other call does it join the calls.
  */
-static void uncover_file(struct jl_rules *added, struct jl_rule *pruned)
+
+static bool is_pruned_wildcard(const struct jl_rule *rule)
+{
+	return jl_rule_decides(rule) && rule->is_pattern && !rule->terms;
+}
+
+static void add_default(struct jl_rules *added, const char *glob, const struct jl_rule *pruned)
 {
 	struct jl_rule_spec spec = pruned->spec;
 
 	spec.word = "default";
 	spec.value = JL_VALUE_DEFAULT;
-	if (pruned->is_pattern && !pruned->terms)
-		jl_rules_add(added, pruned);
-	else
-		(void)jl_rules_add_new(added, pruned->written, &spec);
+	(void)jl_rules_add_new(added, glob, &spec);
 }
 
-static int withdraw_calls(const struct jl_rules *withdrawn, const struct jl_rules *calls,
-			  struct jl_rules **result)
+static void withdraw_by_name(struct jl_rules *added, const struct jl_rules *withdrawn,
+			     const struct jl_rules *calls)
 {
-	struct jl_rules *added = jl_rules_create();
+	jl_for_each_flag(flag, jl_first_flag) {
+		const struct jl_rule *call = jl_rules_last(calls, flag, 0);
 
+		if (!jl_rule_decides(call) || jl_rule_is_broad(call))
+			continue;
+
+		const struct jl_rule *rule = jl_rules_last(withdrawn, flag, 0);
+
+		if (jl_rule_decides(rule) && jl_flag_value(flag, rule) != jl_flag_value(flag, call))
+			add_default(added, call->written, rule);
+	}
+}
+
+static void withdraw_by_text(struct jl_rules *added, const struct jl_rules *withdrawn,
+			     const struct jl_rules *calls)
+{
 	for (size_t i = 0; added && i < withdrawn->count; i++) {
 		struct jl_rule *rule = withdrawn->rule[i];
 
-		if (!jl_rule_decides(rule))
+		if (jl_rule_decides(rule) && !jl_rule_hides_one_of(rule, calls) &&
+		    !jl_rule_hides_one_of(rule, added))
+			continue;
+		if (is_pruned_wildcard(rule))
+			jl_log("\"%s\" was pruned, but stays among this process's calls, where it "
+			       "hides the flag file; withdraw it with \"default\"",
+			       jl_rule_format(rule).text);
+		if (is_pruned_wildcard(rule) || !jl_rule_decides(rule))
 			jl_rules_add(added, rule);
-		else if (jl_rule_hides_one_of(rule, calls) || jl_rule_hides_one_of(rule, added))
-			uncover_file(added, rule);
+		else
+			add_default(added, rule->written, rule);
 	}
+}
+
+static int withdraw_with(void (*add)(struct jl_rules *added, const struct jl_rules *withdrawn,
+				     const struct jl_rules *calls),
+			 const struct jl_rules *withdrawn, const struct jl_rules *calls,
+			 struct jl_rules **result)
+{
+	struct jl_rules *added = jl_rules_create();
+
+	add(added, withdrawn, calls);
 
 	int err = jl_rules_finish(added);
 
 	if (!err)
 		err = jl_rules_merge(calls, added, jl_first_flag, 0, result);
 	jl_rules_put(added);
+	return err;
+}
+
+static int withdraw_calls(const struct jl_rules *withdrawn, const struct jl_rules *calls,
+			  struct jl_rules **result)
+{
+	struct jl_rules *rest = NULL;
+	int err = withdraw_with(withdraw_by_name, withdrawn, calls, &rest);
+
+	if (!err)
+		err = withdraw_with(withdraw_by_text, withdrawn, rest, result);
+	jl_rules_put(rest);
 	return err;
 }
 

@@ -82,18 +82,14 @@ static bool is_replaced(const struct merge *merge, const struct jl_rule *rule)
 	return false;
 }
 
-static bool is_only_for_switches(const struct jl_rule *rule)
-{
-	return rule->is_pattern && !rule->terms && rule->spec.value >= 0;
-}
-
 static bool is_covered(const struct merge *merge, const struct jl_rule *rule)
 {
 	jl_for_each_item(rule_pointer, later, &merge->broad_defaults)
 		if ((*later)->spec.deadline >= rule->spec.deadline &&
 		    jl_rule_withdraws(*later, rule))
 			return true;
-	return is_only_for_switches(rule) && rule->spec.deadline <= merge->switches_covered_until;
+	return jl_rule_is_only_for_switches(rule) &&
+	       rule->spec.deadline <= merge->switches_covered_until;
 }
 
 /* An older "default" has withdrawn what it can already, so only a new one is tried on the rest. */
@@ -106,7 +102,7 @@ static void keep_if_needed(struct merge *merge, struct jl_rule *rule, bool is_ne
 	merge->kept[merge->count++] = rule;
 	if (is_new && !jl_rule_decides(rule) && jl_rule_is_broad(rule))
 		(void)jl_array_add(&merge->broad_defaults, (void *)&rule, sizeof(void *));
-	if (is_only_for_switches(rule) && !strcmp(rule->glob, "*"))
+	if (jl_rule_is_only_for_switches(rule) && !strcmp(rule->glob, "*"))
 		merge->switches_covered_until = rule->spec.deadline;
 }
 

@@ -21,9 +21,16 @@ static bool have_same_value(const struct jl_rule *a, const struct jl_rule *b)
 	return jl_is_same_word(a->spec.word, b->spec.word);
 }
 
+static bool are_for_other_kinds(const struct jl_rule *a, const struct jl_rule *b)
+{
+	return jl_rule_is_only_for_switches(a) && b->spec.value == JL_VALUE_NONE;
+}
+
 static bool may_disagree(const struct jl_rule *a, const struct jl_rule *b)
 {
 	if (!jl_rule_is_broad(a) && !jl_rule_is_broad(b) && a->glob_hash != b->glob_hash)
+		return false;
+	if (are_for_other_kinds(a, b) || are_for_other_kinds(b, a))
 		return false;
 	return !have_same_value(a, b) && jl_rules_may_overlap(a, b);
 }
@@ -33,7 +40,7 @@ static bool hides_one_for(const struct jl_flag *flag, const struct jl_rule *rule
 			  const struct jl_rules *rules)
 {
 	if (!flag->names || !(flag->names->next || flag->names->values.words) ||
-	    !jl_rule_names_flag(rule, flag))
+	    !jl_rule_names_flag(rule, flag) || jl_flag_value(flag, rule) == JL_VALUE_NONE)
 		return false;
 	for (size_t i = 0; i < rules->count; i++)
 		if (jl_rule_decides(rules->rule[i]) && jl_rule_names_flag(rules->rule[i], flag) &&

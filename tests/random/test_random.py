@@ -5,7 +5,7 @@ CI runs a few fixed seeds. tests/random/run runs others, for as long as it is as
 
 import unittest
 
-from driver import build, driving
+from driver import build, driving, wait_for
 from project import need
 from walk import Walk
 
@@ -52,6 +52,24 @@ class Random(unittest.TestCase):
                 pruned = driver.request("prune").stdout
                 self.assertEqual(pruned.count("# socket"), count)
                 self.assertEqual(worker.ask("probe"), before)
+
+    def test_after_a_prune_the_file_decides_in_a_worker_that_had_calls(self):
+        need("gcc")
+        with driving(build(), "a pruned wildcard") as driver:
+            master = driver.start("")
+            driver.write("flags", "net.* = on")
+            for words in ("watch", "flags"), ("serve", "control"), ("fork",):
+                self.assertEqual(master.call(*words), 0)
+            worker = driver.accept()
+            worker.receive()
+            self.assertEqual(worker.call("follow"), 0)
+            driver.request("set", "net.* = on")
+            self.assertEqual(worker.call("apply", "net.stamp = off, net.codec = lz4"), 0)
+            self.assertIn("net.*", driver.request("prune").stdout)
+            before = worker.ask("probe")
+            driver.write("flags", "net.* = off, net.codec = lz4")
+            wait_for(lambda: worker.ask("probe") == before and "the edit has not arrived")
+            self.assertEqual(worker.ask("probe"), master.ask("probe"))
 
     def test_prune_leaves_a_default_with_the_names_that_it_had(self):
         """The plugin gives the number a second name, by which the wildcard reaches it."""
