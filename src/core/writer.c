@@ -127,7 +127,7 @@ static int write_span(const struct jl_span *span, uint64_t *written)
 	return err;
 }
 
-/* A change of a thread's rights waits for all of its stores, so the spans share one. */
+/* A change of rights and an atomic add wait for all earlier stores, so the spans share them. */
 static void write_pending_stores(void)
 {
 	const struct jl_store *first = pending_stores, *end = next_store;
