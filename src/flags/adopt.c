@@ -39,25 +39,28 @@ static void add_default(struct jl_rules *added, const char *glob, const struct j
 	(void)jl_rules_add_new(added, glob, &spec);
 }
 
-static void withdraw_by_name(struct jl_rules *added, const struct jl_rules *withdrawn,
-			     const struct jl_rules *calls)
+static void add_defaults_by_name(struct jl_rules *added, const struct jl_rules *withdrawn,
+				 const struct jl_rules *calls)
 {
 	jl_for_each_flag(flag, jl_first_flag) {
-		const struct jl_rule *call = jl_rules_last(calls, flag, 0);
-
-		if (!jl_rule_decides(call) || jl_rule_is_broad(call))
-			continue;
-
 		const struct jl_rule *rule = jl_rules_last(withdrawn, flag, 0);
 
-		if (jl_rule_decides(rule) && jl_flag_value(flag, rule) != jl_flag_value(flag, call))
+		if (!jl_rule_decides(rule))
+			continue;
+
+		const struct jl_rule *call = jl_rules_last(calls, flag, 0);
+
+		if (jl_rule_decides(call) && !jl_rule_is_broad(call) &&
+		    jl_flag_value(flag, rule) != jl_flag_value(flag, call))
 			add_default(added, call->written, rule);
 	}
 }
 
-static void withdraw_by_text(struct jl_rules *added, const struct jl_rules *withdrawn,
-			     const struct jl_rules *calls)
+static int withdraw_by_text(const struct jl_rules *withdrawn, const struct jl_rules *calls,
+			    struct jl_rules **result)
 {
+	struct jl_rules *added = jl_rules_create();
+
 	for (size_t i = 0; added && i < withdrawn->count; i++) {
 		struct jl_rule *rule = withdrawn->rule[i];
 
@@ -73,16 +76,6 @@ static void withdraw_by_text(struct jl_rules *added, const struct jl_rules *with
 		else
 			add_default(added, rule->written, rule);
 	}
-}
-
-static int withdraw_with(void (*add)(struct jl_rules *added, const struct jl_rules *withdrawn,
-				     const struct jl_rules *calls),
-			 const struct jl_rules *withdrawn, const struct jl_rules *calls,
-			 struct jl_rules **result)
-{
-	struct jl_rules *added = jl_rules_create();
-
-	add(added, withdrawn, calls);
 
 	int err = jl_rules_finish(added);
 
@@ -95,11 +88,17 @@ static int withdraw_with(void (*add)(struct jl_rules *added, const struct jl_rul
 static int withdraw_calls(const struct jl_rules *withdrawn, const struct jl_rules *calls,
 			  struct jl_rules **result)
 {
-	struct jl_rules *rest = NULL;
-	int err = withdraw_with(withdraw_by_name, withdrawn, calls, &rest);
+	struct jl_rules *by_name = jl_rules_create(), *rest = NULL;
 
+	add_defaults_by_name(by_name, withdrawn, calls);
+
+	int err = jl_rules_finish(by_name);
+
+	if (!err && by_name->count)
+		err = jl_rules_merge(calls, by_name, jl_first_flag, 0, &rest);
 	if (!err)
-		err = withdraw_with(withdraw_by_text, withdrawn, rest, result);
+		err = withdraw_by_text(withdrawn, rest ? rest : calls, result);
+	jl_rules_put(by_name);
 	jl_rules_put(rest);
 	return err;
 }
