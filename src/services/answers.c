@@ -130,12 +130,15 @@ int jl_member_check_prune(void)
 
 	if (err)
 		return err;
+
+	uint64_t own_view = remark_on_view();
+
 	err = list_members(JL_LIST_ALL, &members, &(size_t){ 0 });
 	if (err)
 		err = jl_fail_for_store(err);
 	jl_for_each_item(const struct jl_member, member, &members)
 		if (!err)
-			err = check_prune_suits(member, remark_on_view());
+			err = check_prune_suits(member, own_view);
 	jl_array_free(&members);
 	return err;
 }
