@@ -28,6 +28,18 @@ class Random(unittest.TestCase):
     def test_every_branch_agrees_with_the_model(self):
         self.run_seeds(range(1, 5))
 
+    def start_with_rules_to_prune(self, driver, rules):
+        """A master and a follower, which have these rules from the file and from the socket."""
+        master = driver.start("")
+        driver.write("flags", rules)
+        for words in ("watch", "flags"), ("serve", "control"), ("fork",):
+            self.assertEqual(master.call(*words), 0)
+        worker = driver.accept()
+        worker.receive()
+        self.assertEqual(worker.call("follow"), 0)
+        driver.request("set", rules)
+        return master, worker
+
     def test_prune_changes_no_branch_of_a_worker_that_has_calls(self):
         """The walk has found these. Each has the worker's call, the rules, and how many go."""
         need("gcc")
@@ -39,14 +51,7 @@ class Random(unittest.TestCase):
             ("net.stamp = off", "net.* = on, net.stamp = default", 0),
         ]:
             with self.subTest(rules), driving(programs, rules) as driver:
-                master = driver.start("")
-                driver.write("flags", rules)
-                for words in ("watch", "flags"), ("serve", "control"), ("fork",):
-                    self.assertEqual(master.call(*words), 0)
-                worker = driver.accept()
-                worker.receive()
-                self.assertEqual(worker.call("follow"), 0)
-                driver.request("set", rules)
+                _, worker = self.start_with_rules_to_prune(driver, rules)
                 self.assertEqual(worker.call("apply", call), 0)
                 before = worker.ask("probe")
                 pruned = driver.request("prune").stdout
@@ -56,14 +61,7 @@ class Random(unittest.TestCase):
     def test_after_a_prune_the_file_decides_in_a_worker_that_had_calls(self):
         need("gcc")
         with driving(build(), "a pruned wildcard") as driver:
-            master = driver.start("")
-            driver.write("flags", "net.* = on")
-            for words in ("watch", "flags"), ("serve", "control"), ("fork",):
-                self.assertEqual(master.call(*words), 0)
-            worker = driver.accept()
-            worker.receive()
-            self.assertEqual(worker.call("follow"), 0)
-            driver.request("set", "net.* = on")
+            master, worker = self.start_with_rules_to_prune(driver, "net.* = on")
             self.assertEqual(worker.call("apply", "net.stamp = off, net.codec = lz4"), 0)
             self.assertIn("net.*", driver.request("prune").stdout)
             before = worker.ask("probe")

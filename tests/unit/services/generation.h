@@ -3,6 +3,7 @@
 #ifndef TEST_GENERATION_H
 #define TEST_GENERATION_H
 
+#include <dlfcn.h>
 #include <sys/stat.h>
 
 #include "worker.h"
@@ -60,6 +61,12 @@ static inline int switch_off(void)
 static inline int switch_on(void)
 {
 	return jump_label_flags_apply("key=on");
+}
+
+/* The test has to define host_key for it. */
+static inline int load_plugin(void)
+{
+	return !dlopen(MODULE("plugin"), RTLD_NOW);
 }
 
 /* The test talks to a master's worker directly, so that the worker can outlive the master. */

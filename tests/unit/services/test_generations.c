@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* What the generations of a service hand on: the flag file, the socket, and their workers. */
-#include <dlfcn.h>
 #include <linux/capability.h>
 
 #include "generation.h"
@@ -562,11 +561,6 @@ static void prune_is_refused_while_a_member_gets_no_file(void)
 	assert_has(ask("1\tprune\t\n"), "row\tkey=on");
 }
 
-static int load_plugin(void)
-{
-	return !dlopen(MODULE("plugin"), RTLD_NOW);
-}
-
 static int host_key_is_on(void)
 {
 	return static_key_enabled(&host_key);
@@ -578,9 +572,9 @@ static void prune_is_refused_while_only_a_worker_knows_a_second_name(void)
 	write_file("flags", "host=on");
 	assert_ok(watch_and_serve());
 
-	struct worker worker = fork_worker();
+	struct worker worker = fork_follower();
 
-	assert_ok(in(worker, jump_label_flags_follow) || in(worker, load_plugin));
+	assert_ok(in(worker, load_plugin));
 	assert_has(ask("1\tforce\tplugin.alias=off, host=on\n"), "row\tapplied");
 	assert_has(ask("1\tprune\t\n"), "other second names");
 	assert_true(in(worker, host_key_is_on));
@@ -605,9 +599,9 @@ static void prune_is_refused_while_a_worker_has_its_own_file(void)
 	write_file("flags", "key=on");
 	assert_ok(watch_and_serve());
 
-	struct worker worker = fork_worker();
+	struct worker worker = fork_follower();
 
-	assert_ok(in(worker, jump_label_flags_follow) || in(worker, load_own_file));
+	assert_ok(in(worker, load_own_file));
 	assert_true(set_succeeds("key=on"));
 	assert_has(ask("1\tprune\t\n"), "has another flag file");
 	assert_int_equal(in(worker, run), 4);

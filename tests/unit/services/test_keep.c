@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Kept rules, and the mishaps of their files. */
-#include <dlfcn.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
@@ -151,11 +150,6 @@ static void a_default_withdraws_the_calls_of_every_generation(void)
 	assert_ok(in(old, switch_on) || in(new, switch_on));
 	assert_true(set_succeeds("key=default"));
 	assert_int_equal(in(old, run) + in(new, run), 0);
-}
-
-static int load_plugin(void)
-{
-	return !dlopen(MODULE("plugin"), RTLD_NOW);
 }
 
 static void a_value_that_another_generation_cannot_take_fails_that_set(void)
